@@ -1,0 +1,153 @@
+//! `mirrors.toml`, read into checked values. Knows nothing of how the rules are applied.
+
+mod error;
+mod registry;
+mod rules;
+mod scanning;
+mod value;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use error::ConfigError;
+pub(crate) use registry::{Endpoint, Registries, Registry};
+pub(crate) use rules::{Conditions, Follow, Mirror, Redirect, Source, Target};
+pub(crate) use scanning::{Implies, KubeadmRelease, Place, Releases, Step, TigeraRelease, Trigger};
+pub(crate) use value::{FileGlobs, ImageGlobs};
+use value::{Parsed, parsed_list};
+
+use crate::{
+    diagnostic::{Code, Location},
+    input::Source as Text,
+    reference::Reference,
+    version::KubernetesVersion,
+};
+
+pub(crate) const FILE_NAME: &str = "mirrors.toml";
+
+/// The checked content of a `mirrors.toml`. The default is that of an empty file.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    /// The file that it came from.
+    pub(crate) file: Option<PathBuf>,
+    /// What paths in it are relative to; empty for the working folder.
+    pub(crate) folder: PathBuf,
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) exclude: FileGlobs,
+    pub(crate) images: Vec<(Reference, Location)>,
+    pub(crate) ignore: ImageGlobs,
+    pub(crate) kubernetes_versions: Vec<KubernetesVersion>,
+    /// Unset differs from false: it warns where some images name the cache and others do not.
+    pub(crate) require_rewritten: Option<bool>,
+    pub(crate) allow: Vec<Code>,
+    pub(crate) vars: BTreeMap<String, String>,
+    pub(crate) mirrors: Vec<Mirror>,
+    pub(crate) redirects: Vec<Redirect>,
+    pub(crate) follows: Vec<(Follow, Location)>,
+    pub(crate) places: Vec<Place>,
+    pub(crate) implies: Vec<Implies>,
+    pub(crate) releases: Releases,
+    pub(crate) registries: Registries,
+}
+
+/// The file's shape.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct File {
+    paths: Vec<PathBuf>,
+    exclude: FileGlobs,
+    images: Vec<Spanned<Parsed<Reference>>>,
+    ignore: ImageGlobs,
+    #[serde(deserialize_with = "parsed_list")]
+    kubernetes_versions: Vec<KubernetesVersion>,
+    require_rewritten: Option<bool>,
+    #[serde(deserialize_with = "parsed_list")]
+    allow: Vec<Code>,
+    vars: BTreeMap<String, String>,
+    mirror: Vec<Spanned<rules::MirrorTable>>,
+    redirect: Vec<Redirect>,
+    follow: Vec<Spanned<Follow>>,
+    place: Vec<Place>,
+    implies: Vec<Spanned<scanning::ImpliesTable>>,
+    release: Releases,
+    registry: BTreeMap<registry::Name, Spanned<registry::RegistryTable>>,
+}
+
+impl Config {
+    /// Reads and checks a file. Paths in it are relative to its folder.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let path = path.as_ref();
+        let name = path.display().to_string();
+        let bytes = fs::read(path).map_err(|cause| ConfigError::unreadable(&name, &cause))?;
+        let text = Text::decode(&name, bytes).map_err(|cause| ConfigError::unreadable(&name, &cause))?;
+        let config = Self::read(&text, path.parent().unwrap_or(Path::new("")))?;
+        Ok(Self { file: Some(path.to_owned()), ..config })
+    }
+
+    /// The nearest `mirrors.toml` at or above the working folder, relative to that folder.
+    pub(crate) fn nearest() -> Option<PathBuf> {
+        let working = std::env::current_dir().ok()?;
+        let levels = working.ancestors().position(|folder| folder.join(FILE_NAME).is_file())?;
+        Some(std::iter::repeat_n("..", levels).chain([FILE_NAME]).collect())
+    }
+
+    fn read(text: &Text, folder: &Path) -> Result<Self, ConfigError> {
+        let file: File = toml::from_str(text.text()).map_err(|cause| ConfigError::from_toml(text, &cause))?;
+        Ok(Self {
+            file: None,
+            folder: folder.to_owned(),
+            paths: file.paths.iter().map(|path| folder.join(path)).collect(),
+            exclude: file.exclude,
+            images: each(text, file.images, |image, at| Ok((image.0, at)))?,
+            ignore: file.ignore,
+            kubernetes_versions: file.kubernetes_versions,
+            require_rewritten: file.require_rewritten,
+            allow: file.allow,
+            vars: file.vars,
+            mirrors: each(text, file.mirror, Mirror::new)?,
+            redirects: file.redirect,
+            follows: each(text, file.follow, |follow, at| Ok((follow, at)))?,
+            places: file.place,
+            implies: each(text, file.implies, |table, _| Implies::new(table))?,
+            releases: file.release,
+            registries: Registries::new(
+                file.registry.keys().cloned().collect::<Vec<_>>().into_iter().zip(each(
+                    text,
+                    file.registry.into_values(),
+                    |table, _| Registry::new(table, folder),
+                )?),
+            ),
+        })
+    }
+}
+
+/// Reads a config whose paths are relative to the working folder.
+impl std::str::FromStr for Config {
+    type Err = ConfigError;
+
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
+        Self::read(&Text::new(FILE_NAME, text.to_owned()), Path::new(""))
+    }
+}
+
+/// Checks each table, and reports a fault at that table's line.
+fn each<T, U>(
+    text: &Text,
+    tables: impl IntoIterator<Item = Spanned<T>>,
+    check: impl Fn(T, Location) -> Result<U, String>,
+) -> Result<Vec<U>, ConfigError> {
+    let checked = |table: Spanned<T>| {
+        let at = text.locate(table.span());
+        check(table.into_inner(), at.clone()).map_err(|message| ConfigError::at(at, message))
+    };
+    tables.into_iter().map(checked).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,200 @@
+//! What a run has to say beside its results, and where in a file it says it.
+
+use std::{fmt, ops::Range, str::FromStr, sync::Arc};
+
+/// How much a [`Diagnostic`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Severity {
+    /// Worth knowing; never fails a run.
+    Note,
+    /// Fails a strict run.
+    Warning,
+    /// Fails `check` and `sync`.
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+macro_rules! codes {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal, $severity:ident;)*) => {
+        /// The kind of a [`Diagnostic`].
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Code {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Code {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name used in reports and in `allow`.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            fn usual_severity(self) -> Severity {
+                match self {
+                    $(Self::$variant => Severity::$severity,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    /// A path cannot be read.
+    Unreadable = "unreadable", Error;
+    /// A document is not YAML or JSON, or is past a limit.
+    InvalidYaml = "invalid-yaml", Error;
+    /// A path holds no document.
+    EmptyInput = "empty-input", Error;
+    /// A registry could not be asked for something that the run needed.
+    RegistryError = "registry-error", Error;
+    /// An image field has no usable value.
+    Unresolved = "unresolved", Error;
+    /// A resource installs a chart whose images cannot be seen.
+    ChartNotRendered = "chart-not-rendered", Error;
+    /// Another release's etcd, CoreDNS and pause stand in for those of an unknown one.
+    GuessedRelease = "guessed-release", Error;
+    /// `rewrite` had to leave a reference as it was.
+    NotRewritten = "not-rewritten", Error;
+    /// The lock lacks an image.
+    NotLocked = "not-locked", Error;
+    /// A manifest names a registry that has moved.
+    StaleRegistry = "stale-registry", Warning;
+    /// A manifest names the upstream where others name the cache.
+    Bypass = "bypass", Warning;
+    /// Two sources map to one target tag.
+    SharedTarget = "shared-target", Warning;
+    /// Workers run a newer minor version than their control plane.
+    VersionSkew = "version-skew", Warning;
+    /// The cache serves an image, but something about it deserves attention.
+    Upstream = "upstream", Warning;
+    /// A part of a reference stands alone, so the image is unknown.
+    PartialReference = "partial-reference", Note;
+}
+
+impl Code {
+    /// Whether it means that work could not be done, rather than that the work found something.
+    pub(crate) fn is_failure(self) -> bool {
+        matches!(self, Self::Unreadable | Self::InvalidYaml | Self::EmptyInput | Self::RegistryError)
+    }
+}
+
+impl FromStr for Code {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let findings = || Self::ALL.iter().copied().filter(|code| !code.is_failure());
+        findings().find(|code| code.name() == name).ok_or_else(|| {
+            let names: Vec<_> = findings().map(Self::name).collect();
+            format!("`{name}` is not a diagnostic that can be allowed; those are {}", names.join(", "))
+        })
+    }
+}
+
+/// A place in a file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Location {
+    pub(crate) file: Arc<str>,
+    pub(crate) line: usize,
+    pub(crate) column: usize,
+    /// Absent where the line may hold a secret.
+    pub(crate) excerpt: Option<Excerpt>,
+}
+
+/// One line of a file, with the bytes of it that are meant.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Excerpt {
+    pub text: String,
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Excerpt {
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.end
+    }
+}
+
+impl Location {
+    /// The start of a file, for what concerns all of it.
+    pub(crate) fn start_of(file: impl Into<Arc<str>>) -> Self {
+        Self { file: file.into(), line: 1, column: 1, excerpt: None }
+    }
+
+    /// The file's path as it was given or found.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The line, from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// The column in characters, from 1.
+    pub fn column(&self) -> usize {
+        self.column
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+/// A problem or remark: its place, its cause and what to do next.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// Where it arose, if in a file.
+    pub location: Option<Location>,
+    /// Its kind.
+    pub code: Code,
+    /// How much it matters.
+    pub severity: Severity,
+    /// The subject and the cause.
+    pub message: String,
+    /// What to do next.
+    pub help: Option<String>,
+    /// The Kubernetes object that it concerns, as `Kind/name`.
+    pub object: Option<String>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
+        Self {
+            location: None,
+            code,
+            severity: code.usual_severity(),
+            message: message.into(),
+            help: None,
+            object: None,
+        }
+    }
+
+    pub(crate) fn at(self, location: Location) -> Self {
+        Self { location: Some(location), ..self }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+}

@@ -1,0 +1,13 @@
+//! Finds every image that Kubernetes manifests make a cluster pull, proves that a cache registry
+//! has it, and copies what it lacks.
+#![allow(dead_code, unused_imports)]
+
+mod config;
+mod diagnostic;
+mod input;
+mod mirror;
+mod platform;
+mod reference;
+mod save;
+mod version;
+pub use reference::{Reference, ReferenceError};

@@ -1,0 +1,3 @@
+//! The `mirrorplan` program.
+
+fn main() {}

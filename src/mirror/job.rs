@@ -1,0 +1,128 @@
+//! What is asked about one image at one target, and the answer.
+
+use std::{collections::BTreeSet, fmt};
+
+use crate::{
+    platform::Platform,
+    reference::{Digest, Reference},
+};
+
+/// One image that one target must serve.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Job {
+    /// Where it comes from, each tried only after the one before is definitely absent. Empty for
+    /// an image that is checked where it is and never copied.
+    pub sources: Vec<Reference>,
+    pub target: Reference,
+    /// The target must offer each of these.
+    pub platforms: BTreeSet<Platform>,
+    /// Whether the rule says to follow the upstream tag when it moves.
+    pub update: bool,
+}
+
+/// How an image stands in the cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Status {
+    /// The target serves it.
+    Cached,
+    /// This run put it there.
+    Copied,
+    /// Cached, but the upstream tag has moved.
+    Drifted,
+    /// It matches `ignore`.
+    Ignored,
+    /// Not at the target.
+    Missing,
+    /// At neither target nor source.
+    NotUpstream,
+    /// The target lacks a required platform or a part of the image.
+    Incomplete,
+    /// No rule covers it.
+    Unmapped,
+    /// Different images claim the target tag, or the target differs from the lock.
+    Conflict,
+    /// The manifest names the upstream, so pods would skip the cache.
+    Bypass,
+    /// A registry could not be asked, or the copy failed.
+    Error,
+}
+
+impl Status {
+    pub(crate) const ALL: [Self; 11] = [
+        Self::Cached,
+        Self::Copied,
+        Self::Drifted,
+        Self::Ignored,
+        Self::Missing,
+        Self::NotUpstream,
+        Self::Incomplete,
+        Self::Unmapped,
+        Self::Conflict,
+        Self::Bypass,
+        Self::Error,
+    ];
+
+    /// The name used in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cached => "cached",
+            Self::Copied => "copied",
+            Self::Drifted => "drifted",
+            Self::Ignored => "ignored",
+            Self::Missing => "missing",
+            Self::NotUpstream => "not-upstream",
+            Self::Incomplete => "incomplete",
+            Self::Unmapped => "unmapped",
+            Self::Conflict => "conflict",
+            Self::Bypass => "bypass",
+            Self::Error => "error",
+        }
+    }
+
+    /// Whether nothing needs doing about it.
+    pub fn is_ok(self) -> bool {
+        matches!(self, Self::Cached | Self::Copied | Self::Drifted | Self::Ignored)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The answer to a [`Job`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Verdict {
+    pub status: Status,
+    /// The source that was seen to have the image, where one was asked.
+    pub source: Option<Reference>,
+    /// What the target serves, or would serve after a sync.
+    pub digest: Option<Digest>,
+    /// The size of the image's blobs and manifests, where it was copied or a dry run measured it.
+    pub size: Option<u64>,
+    /// Why, where the status alone does not say.
+    pub reason: Option<String>,
+    /// What to do next, where the status's usual advice does not apply.
+    pub help: Option<String>,
+    /// What deserves attention although the status is fine.
+    pub warning: Option<String>,
+    /// Whether a sync is known to mend it: upstream was seen to have all that the target lacks.
+    pub mendable: bool,
+}
+
+impl Verdict {
+    pub fn new(status: Status) -> Self {
+        Self {
+            status,
+            source: None,
+            digest: None,
+            size: None,
+            reason: None,
+            help: None,
+            warning: None,
+            mendable: false,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The platforms that an image is required to offer.
+
+use std::{fmt, str::FromStr};
+
+/// An operating system, an architecture or both. A part that is absent matches anything.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Platform {
+    os: Option<String>,
+    architecture: Option<String>,
+    variant: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not a platform; write `OS`, `OS/ARCH` or `OS/ARCH/VARIANT`, as in `linux/arm64`")]
+pub(crate) struct PlatformError(String);
+
+fn go_architecture(architecture: &str) -> &str {
+    match architecture {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    }
+}
+
+impl Platform {
+    /// What a pod's node selector asks for; `None` if it asks for nothing.
+    pub fn selected(os: Option<&str>, architecture: Option<&str>) -> Option<Self> {
+        os.or(architecture)?;
+        Some(Self { os: os.map(str::to_owned), architecture: architecture.map(str::to_owned), variant: None })
+    }
+
+    /// Whether an image for this operating system, architecture and variant will do.
+    pub fn accepts(&self, os: &str, architecture: &str, variant: Option<&str>) -> bool {
+        let architecture = go_architecture(architecture);
+        // Images often leave out the variant that containerd takes as the default.
+        let variant = variant.filter(|variant| !variant.is_empty()).or(match architecture {
+            "amd64" => Some("v1"),
+            "arm64" => Some("v8"),
+            "arm" => Some("v7"),
+            _ => None,
+        });
+        self.os.as_deref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(os))
+            && self.architecture.as_deref().is_none_or(|wanted| go_architecture(wanted) == architecture)
+            && self.variant.as_deref().is_none_or(|wanted| Some(wanted) == variant)
+    }
+}
+
+impl FromStr for Platform {
+    type Err = PlatformError;
+
+    fn from_str(text: &str) -> Result<Self, PlatformError> {
+        let is_word = |part: &str| {
+            !part.is_empty() && part.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'.'))
+        };
+        if text.split('/').count() > 3 || !text.split('/').all(is_word) {
+            return Err(PlatformError(text.to_owned()));
+        }
+        let mut parts = text.split('/').map(str::to_owned);
+        Ok(Self { os: parts.next(), architecture: parts.next(), variant: parts.next() })
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.os.as_deref().unwrap_or("*"))?;
+        self.architecture.iter().chain(&self.variant).try_for_each(|part| write!(f, "/{part}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn absent_parts_match_anything_and_variants_have_defaults() {
+        let platform = |text: &str| text.parse::<Platform>().unwrap();
+        assert!(platform("windows").accepts("windows", "amd64", None));
+        assert!(!platform("windows").accepts("linux", "amd64", None));
+        assert!(platform("linux/arm64/v8").accepts("linux", "arm64", None));
+        assert!(!platform("linux/arm/v7").accepts("linux", "arm", Some("v6")));
+        assert!(Platform::selected(None, Some("arm64")).unwrap().accepts("linux", "aarch64", None));
+        assert!("linux//v7".parse::<Platform>().is_err());
+    }
+}
