@@ -2,10 +2,16 @@
 
 mod image;
 mod layout;
+mod mirror;
 mod output;
 mod project;
+mod registry;
+mod server;
 
 pub use image::{Blob, Image, digest_of, media};
 pub use layout::Layout;
+pub use mirror::{Mirror, Table};
 pub use output::Output;
 pub use project::{Project, Run, Running, wait_until};
+pub use registry::{Access, Registry, Tokens, account};
+pub use server::{ClosedPort, Exchange, Gate, Kind, Reply, Request, Server};
