@@ -4,7 +4,10 @@ use std::{cell::RefCell, ops::Deref};
 
 use serde_json::json;
 
-use super::{Image, Output, Project, Registry, Run, Server, account};
+use super::{Blob, Image, Output, Project, Registry, Run, Server, account};
+
+/// The image of [`Mirror::with_app`], as the manifest names it.
+pub const APP: &str = "upstream.test/app:1";
 
 /// A table of the scene's `mirrors.toml`.
 #[derive(Clone, Copy)]
@@ -43,6 +46,36 @@ impl Mirror {
         let mirror = Self::new();
         let image = mirror.publish("app:1", Image::multi_platform("app"));
         (mirror, image)
+    }
+
+    /// The same, already in the cache too.
+    pub fn with_cached_app() -> (Self, Image) {
+        let (mirror, image) = Self::with_app();
+        mirror.cache.put("app:1", &image);
+        (mirror, image)
+    }
+
+    /// The scene with `app:1` as one platform with a single layer of this size.
+    pub fn with_layer(size: usize) -> (Self, Image) {
+        let mirror = Self::new();
+        let image = mirror.publish("app:1", Image::of_layers("linux/amd64", [Blob::layer("large", size)]));
+        (mirror, image)
+    }
+
+    /// A sync copies `app:1`, and the cache then holds all of it.
+    #[track_caller]
+    pub fn assert_syncs(&self, image: &Image) -> Output {
+        let output = self.report("sync").success().status(APP, "copied");
+        self.cache.assert_has("app:1", image);
+        output
+    }
+
+    /// A sync reports `app:1` as an error, and leaves its tag unwritten.
+    #[track_caller]
+    pub fn assert_sync_fails(&self) -> Output {
+        let output = self.report("sync").exits(2).status(APP, "error");
+        self.cache.assert_lacks("app:1");
+        output
     }
 
     /// Puts an image upstream as `REPOSITORY:TAG`, and in the manifest.
@@ -91,6 +124,11 @@ impl Deref for Mirror {
 }
 
 impl Project {
+    /// Adds a rule to `mirrors.toml`.
+    pub fn rule(&self, source: &str, target: &str) -> &Self {
+        self.append("mirrors.toml", &format!("\n[[mirror]]\nsource = \"{source}\"\ntarget = \"{target}\"\n"))
+    }
+
     /// Says in `mirrors.toml` where a registry's name is reached.
     pub fn route(&self, name: &str, endpoint: &str) -> &Self {
         self.append("mirrors.toml", &format!("\n[registry.\"{name}\"]\nendpoint = \"{endpoint}\"\n"))

@@ -10,7 +10,7 @@ mod server;
 
 pub use image::{Blob, Image, digest_of, media};
 pub use layout::Layout;
-pub use mirror::{Mirror, Table};
+pub use mirror::{APP, Mirror, Table};
 pub use output::Output;
 pub use project::{Project, Run, Running, wait_until};
 pub use registry::{Access, Registry, Tokens, account};
