@@ -20,8 +20,10 @@ enum Encoding {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("line {0} is not UTF-8 or UTF-16 text; save the file as UTF-8")]
-pub(crate) struct DecodeError(usize);
+#[error("line {line} is not UTF-8 or UTF-16 text; save the file as UTF-8")]
+pub(crate) struct DecodeError {
+    pub line: usize,
+}
 
 /// A line and a column, both from 0.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,7 +69,7 @@ impl Source {
     }
 
     pub fn decode(name: &str, bytes: Vec<u8>) -> Result<Self, DecodeError> {
-        let line_of = |good: &[u8]| DecodeError(memchr::memchr_iter(b'\n', good).count() + 1);
+        let line_of = |good: &[u8]| DecodeError { line: memchr::memchr_iter(b'\n', good).count() + 1 };
         // YAML 1.2, section 5.2: without a byte order mark, the first character is ASCII.
         let big_endian = match bytes[..] {
             [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => false,
@@ -173,7 +175,7 @@ mod tests {
             let source = Source::decode("f", bytes.clone()).unwrap();
             assert_eq!((source.text(), source.encode()), (text, bytes));
         }
-        assert_eq!(Source::decode("f", b"a\n\xE9".to_vec()).unwrap_err().0, 2);
+        assert_eq!(Source::decode("f", b"a\n\xE9".to_vec()).unwrap_err().line, 2);
     }
 
     #[test]

@@ -1,0 +1,145 @@
+//! Which files a path stands for.
+
+use std::{
+    path::{Component, Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use ignore::{DirEntry, WalkBuilder, gitignore::Gitignore};
+
+use super::{Input, unreadable};
+use crate::diagnostic::{Code, Diagnostic, Location};
+
+/// These hold YAML whose images a CI runner or a laptop pulls, not a cluster.
+const NOT_MANIFESTS: [&str; 9] = [
+    ".git",
+    ".github",
+    ".gitlab",
+    ".gitlab-ci.yml",
+    ".circleci",
+    ".devcontainer",
+    ".vscode",
+    ".pre-commit-config.yaml",
+    "node_modules",
+];
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub inputs: Vec<Input>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// The absolute path with `.` and `..` resolved, without asking the file system.
+pub(crate) fn lexical(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned());
+    let mut resolved = PathBuf::new();
+    for component in absolute.components() {
+        match component {
+            Component::ParentDir => drop(resolved.pop()),
+            other => resolved.push(other),
+        }
+    }
+    resolved
+}
+
+fn is_manifest(path: &Path) -> bool {
+    let has = |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+    has("yaml") || has("yml") || has("json") || path.ends_with("Kustomization")
+}
+
+fn is_chart_templates(folder: &Path) -> bool {
+    folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file()
+}
+
+/// Whether git ignores the folder, or everything in it, as is usual for rendered output.
+fn is_git_ignored(folder: &Path) -> bool {
+    let child = lexical(folder).join("any.yaml");
+    for above in child.ancestors().skip(1) {
+        let (rules, _) = Gitignore::new(above.join(".gitignore"));
+        let verdict = rules.matched_path_or_any_parents(&child, false);
+        if !verdict.is_none() || above.join(".git").exists() {
+            return verdict.is_ignore();
+        }
+    }
+    false
+}
+
+fn is_loop(error: &ignore::Error) -> bool {
+    match error {
+        ignore::Error::Loop { .. } => true,
+        ignore::Error::WithDepth { err, .. } | ignore::Error::WithPath { err, .. } => is_loop(err),
+        _ => false,
+    }
+}
+
+/// A dangling link is no loss unless it was meant to be a manifest.
+fn is_harmless(error: &ignore::Error) -> bool {
+    is_loop(error)
+        || matches!(error, ignore::Error::WithPath { path, .. } if path.is_symlink() && !path.exists() && !is_manifest(path))
+}
+
+fn unrendered(templates: &Path) -> Diagnostic {
+    let chart = Input::File(templates.parent().unwrap_or(templates).to_owned()).name();
+    let name = lexical(Path::new(&chart)).file_name().unwrap_or_default().to_string_lossy().into_owned();
+    Diagnostic::new(
+        Code::ChartNotRendered,
+        format!("the chart in {name}/ has templates/, whose images show only once rendered"),
+    )
+    .at(Location::start_of(Input::File(templates.with_file_name("Chart.yaml")).name()))
+    .help(format!(
+        "pipe it in with `helm template {chart} | mirrorplan check -`, and list the chart in `exclude`"
+    ))
+}
+
+/// A file is always itself. A folder is its manifests, in order, but for those that git ignores
+/// or that `is_excluded`.
+pub(crate) fn list(path: &Path, is_excluded: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Listing {
+    if Input::named(path) == Input::Stdin || !path.is_dir() {
+        return Listing { inputs: vec![Input::named(path)], diagnostics: Vec::new() };
+    }
+    let charts = Arc::new(Mutex::new(Vec::new()));
+    let found_charts = charts.clone();
+    let is_wanted = move |entry: &DirEntry| {
+        let path = entry.path();
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        if NOT_MANIFESTS.iter().any(|name| entry.file_name() == *name) || is_excluded(path) {
+            return false;
+        }
+        if is_folder && is_chart_templates(path) {
+            // `chart/**` excludes what is in a folder, not the folder.
+            if !is_excluded(&path.join("any.yaml")) {
+                found_charts.lock().unwrap_or_else(PoisonError::into_inner).push(unrendered(path));
+            }
+            return false;
+        }
+        // An OCI layout's index is JSON, and names the images that the layout holds.
+        !(is_folder && path.join("oci-layout").is_file())
+    };
+    let honours_git = !is_git_ignored(path);
+    // A user's own global and local ignore rules are left out: every checkout must give one answer.
+    let walk = WalkBuilder::new(path)
+        .standard_filters(false)
+        .git_ignore(honours_git)
+        .parents(honours_git)
+        .require_git(lexical(path).ancestors().any(|folder| folder.join(".git").exists()))
+        .follow_links(true)
+        .sort_by_file_path(Ord::cmp)
+        .filter_entry(is_wanted)
+        .build();
+    let mut listing = Listing::default();
+    for entry in walk {
+        match entry {
+            Ok(entry)
+                if entry.file_type().is_some_and(|kind| kind.is_file()) && is_manifest(entry.path()) =>
+            {
+                listing.inputs.push(Input::File(entry.into_path()));
+            }
+            Err(error) if !is_harmless(&error) => {
+                listing.diagnostics.push(unreadable(&path.display().to_string(), &error))
+            }
+            _ => {}
+        }
+    }
+    listing.diagnostics.append(&mut charts.lock().unwrap_or_else(PoisonError::into_inner));
+    listing
+}

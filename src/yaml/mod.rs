@@ -1,0 +1,29 @@
+//! YAML and JSON as trees whose every part knows its bytes in the file, however deeply the
+//! document is nested in strings. Knows nothing of images or Kubernetes.
+//!
+//! A [`Span`] is a piece of text that can be located and replaced. [`documents`] cuts one into
+//! documents, [`Tree::parse`] reads each, and [`Node::span`] gives the span of a scalar's value,
+//! which may be cut and parsed in turn.
+
+mod edit;
+mod insert;
+mod parse;
+mod scalar;
+mod span;
+mod stream;
+mod tree;
+
+pub(crate) use edit::{Edit, Unwritable};
+pub(crate) use insert::{Key, Opening};
+pub(crate) use parse::{Fault, MAX_DEPTH};
+pub(crate) use span::{Span, Substitution};
+pub(crate) use stream::documents;
+pub(crate) use tree::{Entry, Held, Node, Tree};
+
+/// Where `part` starts in `whole`, if it was cut from it.
+pub(crate) fn offset_of(part: &str, whole: &str) -> Option<usize> {
+    part.as_ptr().addr().checked_sub(whole.as_ptr().addr()).filter(|start| start + part.len() <= whole.len())
+}
+
+#[cfg(test)]
+mod tests;

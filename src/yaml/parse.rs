@@ -1,0 +1,182 @@
+//! Building a [`Tree`] from the parser's events, within limits. Only this file knows the parser.
+
+use std::{collections::HashMap, ops::Range, sync::Arc};
+
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StructureStyle};
+
+use super::{
+    Span, offset_of,
+    scalar::Style,
+    tree::{Kind, Slot, Tree},
+};
+
+pub(crate) const MAX_DEPTH: usize = 200;
+/// Aliases may make a document this many times its own size, and a small one [`FREE_WEIGHT`] more.
+const MAX_EXPANSION: usize = 100;
+const FREE_WEIGHT: usize = 100_000;
+/// A scalar weighs one node more for each so many bytes.
+const BYTES_IN_A_NODE: usize = 64;
+
+/// Why a document cannot be read.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    pub at: Span,
+    pub message: String,
+    pub is_limit: bool,
+}
+
+/// What a node amounts to once its aliases are expanded.
+#[derive(Clone, Copy)]
+struct Extent {
+    weight: usize,
+    height: usize,
+}
+
+struct Open {
+    index: usize,
+    anchor: usize,
+    extent: Extent,
+    is_flow: bool,
+}
+
+struct Builder<'t> {
+    text: &'t str,
+    slots: Vec<Slot>,
+    decoded: String,
+    open: Vec<Open>,
+    /// Only finished nodes are here, so an alias cannot make a cycle.
+    anchors: HashMap<usize, (usize, Extent)>,
+    alias_weight: usize,
+}
+
+/// Inputs are limited to less than 4 GiB before they get here.
+fn narrow(offset: usize) -> u32 {
+    u32::try_from(offset).unwrap_or(u32::MAX)
+}
+
+fn too_deep() -> String {
+    format!("it is nested more than {MAX_DEPTH} levels deep")
+}
+
+impl Builder<'_> {
+    fn push(&mut self, kind: Kind, raw: Range<usize>, value: Range<usize>) -> usize {
+        let index = self.slots.len();
+        let (raw, value) = (narrow(raw.start)..narrow(raw.end), narrow(value.start)..narrow(value.end));
+        self.slots.push(Slot { kind, raw, value, next: narrow(index + 1) });
+        index
+    }
+
+    fn finish(&mut self, index: usize, anchor: usize, extent: Extent) {
+        if anchor != 0 {
+            self.anchors.insert(anchor, (index, extent));
+        }
+        if let Some(parent) = self.open.last_mut() {
+            parent.extent.weight += extent.weight;
+            parent.extent.height = parent.extent.height.max(extent.height + 1);
+        }
+    }
+
+    fn scalar(&mut self, value: &str, style: &ScalarStyle, anchor: usize, mut raw: Range<usize>) {
+        let is_omitted = style.is_omitted();
+        let style = match style {
+            style if style.is_single_quoted() => Style::SingleQuoted,
+            style if style.is_double_quoted() => Style::DoubleQuoted,
+            style if style.is_literal() => Style::Literal,
+            style if style.is_folded() => Style::Folded,
+            _ => Style::Plain { in_flow: self.open.last().is_some_and(|parent| parent.is_flow) },
+        };
+        if matches!(style, Style::SingleQuoted | Style::DoubleQuoted) {
+            raw = raw.start + 1..raw.end - 1;
+        }
+        let value = if is_omitted { "" } else { value };
+        let (start, is_decoded) = match offset_of(value, self.text) {
+            Some(start) => (start, false),
+            None => {
+                self.decoded.push_str(value);
+                (self.decoded.len() - value.len(), true)
+            }
+        };
+        let is_null =
+            matches!(style, Style::Plain { .. }) && matches!(value, "" | "~" | "null" | "Null" | "NULL");
+        let index = self.push(Kind::Scalar { style, is_decoded, is_null }, raw, start..start + value.len());
+        self.finish(index, anchor, Extent { weight: 1 + value.len() / BYTES_IN_A_NODE, height: 0 });
+    }
+
+    fn start(&mut self, kind: Kind, is_flow: bool, anchor: usize, raw: Range<usize>) -> Result<(), String> {
+        if self.open.len() >= MAX_DEPTH {
+            return Err(too_deep());
+        }
+        let index = self.push(kind, raw, 0..0);
+        self.open.push(Open { index, anchor, extent: Extent { weight: 1, height: 0 }, is_flow });
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: usize, raw: Range<usize>) -> Result<(), String> {
+        let &(target, extent) = self.anchors.get(&anchor).ok_or("an alias stands inside its own anchor")?;
+        self.alias_weight += extent.weight;
+        if self.alias_weight > FREE_WEIGHT + MAX_EXPANSION * self.slots.len() {
+            return Err(format!("its aliases expand it more than {MAX_EXPANSION} times"));
+        }
+        if self.open.len() + extent.height > MAX_DEPTH {
+            return Err(too_deep());
+        }
+        let index = self.push(Kind::Alias(narrow(target)), raw, 0..0);
+        self.finish(index, 0, extent);
+        Ok(())
+    }
+
+    fn event(&mut self, event: Event<'_>, raw: Range<usize>) -> Result<(), String> {
+        match event {
+            Event::Scalar { value, style, anchor_id, .. } => self.scalar(&value, &style, anchor_id, raw),
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id, raw)?,
+            Event::SequenceStart { style, anchor_id, .. } => {
+                self.start(Kind::List, style == StructureStyle::Flow, anchor_id, raw)?;
+            }
+            Event::MappingStart { style, anchor_id, .. } => {
+                let is_flow = style == StructureStyle::Flow;
+                self.start(Kind::Map { is_flow }, is_flow, anchor_id, raw)?;
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                if let Some(Open { index, anchor, extent, .. }) = self.open.pop() {
+                    self.slots[index].next = narrow(self.slots.len());
+                    self.finish(index, anchor, extent);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Tree {
+    pub fn parse(document: &Span) -> Result<Arc<Self>, Fault> {
+        let text = document.text();
+        let fault = |offset: usize, message, is_limit| Fault {
+            at: document.slice(offset.min(text.len())..offset.min(text.len())),
+            message,
+            is_limit,
+        };
+        // Kubernetes reads YAML with a port of libyaml.
+        let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+        let mut builder = Builder {
+            text,
+            slots: Vec::new(),
+            decoded: String::new(),
+            open: Vec::new(),
+            anchors: HashMap::new(),
+            alias_weight: 0,
+        };
+        for event in Parser::new_from_str_with_options(text, options) {
+            let (event, span) = event.map_err(|error| {
+                let offset = error.marker().byte_offset().unwrap_or(0);
+                match error.kind() {
+                    ErrorKind::RecursionLimitExceeded => fault(offset, too_deep(), true),
+                    _ => fault(offset, error.info(), false),
+                }
+            })?;
+            let raw = span.byte_range().unwrap_or_default();
+            builder.event(event, raw.clone()).map_err(|message| fault(raw.start, message, true))?;
+        }
+        Ok(Arc::new(Self::new(document.clone(), builder.slots, builder.decoded)))
+    }
+}

@@ -1,0 +1,172 @@
+//! Pieces of text that can be traced back to the bytes of a file.
+
+use std::{
+    fmt,
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
+
+use super::scalar::{self, Style};
+use crate::{diagnostic::Location, input::Source};
+
+/// A range of a file's text, or of a text that was derived from one.
+#[derive(Clone)]
+pub(crate) struct Span {
+    pub(super) layer: Arc<Layer>,
+    pub(super) range: Range<usize>,
+}
+
+pub(super) enum Layer {
+    File(Arc<Source>),
+    Derived { text: String, parent: Span, how: Derivation },
+}
+
+pub(super) enum Derivation {
+    /// The value of the scalar whose content, without quotes, is the parent.
+    Scalar { style: Style, gaps: OnceLock<Vec<Gap>> },
+    /// The parent with variables or template actions replaced.
+    Substituted(Vec<Gap>),
+    /// Decoded or computed from the parent, with no bytes in common.
+    Opaque,
+}
+
+/// Where a derived text differs from its parent. Between gaps the two are equal.
+#[derive(Clone, Debug)]
+pub(super) struct Gap {
+    pub inner: Range<usize>,
+    pub outer: Range<usize>,
+}
+
+/// Text that stands in for a range.
+pub(crate) struct Substitution {
+    pub range: Range<usize>,
+    pub text: String,
+}
+
+/// The smallest range of the parent that holds all of `range`.
+pub(super) fn outward(gaps: &[Gap], range: &Range<usize>) -> Range<usize> {
+    let end = match gaps[..gaps.partition_point(|gap| gap.inner.start < range.end)].last() {
+        Some(gap) => gap.outer.end + range.end.saturating_sub(gap.inner.end),
+        None => range.end,
+    };
+    let start = match gaps[..gaps.partition_point(|gap| gap.inner.start <= range.start)].last() {
+        Some(gap) if range.start < gap.inner.end => gap.outer.start,
+        Some(gap) => gap.outer.end + (range.start - gap.inner.end),
+        None => range.start,
+    };
+    start.min(end)..end
+}
+
+impl Layer {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::File(source) => source.text(),
+            Self::Derived { text, .. } => text,
+        }
+    }
+}
+
+impl Span {
+    pub fn of_file(source: Arc<Source>) -> Self {
+        Self { range: 0..source.text().len(), layer: Arc::new(Layer::File(source)) }
+    }
+
+    pub(super) fn derive(&self, text: String, how: Derivation) -> Self {
+        Self { range: 0..text.len(), layer: Arc::new(Layer::Derived { text, parent: self.clone(), how }) }
+    }
+
+    /// This text with parts replaced. The substitutions are in order and do not overlap.
+    pub fn substituted(&self, substitutions: Vec<Substitution>) -> Self {
+        if substitutions.is_empty() {
+            return self.clone();
+        }
+        let original = self.text();
+        let mut text = String::with_capacity(original.len());
+        let mut gaps = Vec::with_capacity(substitutions.len());
+        let mut done = 0;
+        for substitution in substitutions {
+            text.push_str(&original[done..substitution.range.start]);
+            done = substitution.range.end;
+            gaps.push(Gap {
+                inner: text.len()..text.len() + substitution.text.len(),
+                outer: substitution.range,
+            });
+            text.push_str(&substitution.text);
+        }
+        text.push_str(&original[done..]);
+        self.derive(text, Derivation::Substituted(gaps))
+    }
+
+    /// A text computed from this one. It is located here, and cannot be edited.
+    pub fn yielding(&self, text: String) -> Self {
+        self.derive(text, Derivation::Opaque)
+    }
+
+    /// Whether it is, or is inside, a text made by [`Span::yielding`].
+    pub fn is_computed(&self) -> bool {
+        match &*self.layer {
+            Layer::File(_) => false,
+            Layer::Derived { parent, how, .. } => matches!(how, Derivation::Opaque) || parent.is_computed(),
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.layer.text()[self.range.clone()]
+    }
+
+    /// `range` counts from the start of this span.
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        Self {
+            layer: self.layer.clone(),
+            range: self.range.start + range.start..self.range.start + range.end,
+        }
+    }
+
+    /// The span of `part`, which was cut from [`Span::text`].
+    pub fn part(&self, part: &str) -> Self {
+        let start = super::offset_of(part, self.text()).unwrap_or(0);
+        self.slice(start..start + part.len())
+    }
+
+    pub fn trimmed(&self) -> Self {
+        self.part(self.text().trim())
+    }
+
+    /// The empty span just after this one.
+    pub fn end(&self) -> Self {
+        Self { layer: self.layer.clone(), range: self.range.end..self.range.end }
+    }
+
+    /// The same piece in the text that this one was derived from.
+    pub(super) fn outer(&self) -> Option<Self> {
+        let Layer::Derived { text, parent, how } = &*self.layer else { return None };
+        Some(match how {
+            Derivation::Scalar { style, gaps } => parent
+                .slice(outward(gaps.get_or_init(|| scalar::gaps(parent.text(), text, *style)), &self.range)),
+            Derivation::Substituted(gaps) => parent.slice(outward(gaps, &self.range)),
+            Derivation::Opaque => parent.clone(),
+        })
+    }
+
+    pub fn source(&self) -> &Arc<Source> {
+        match &*self.layer {
+            Layer::File(source) => source,
+            Layer::Derived { parent, .. } => parent.source(),
+        }
+    }
+
+    /// Its bytes in the text of [`Span::source`].
+    pub fn file_range(&self) -> Range<usize> {
+        self.outer().map_or_else(|| self.range.clone(), |outer| outer.file_range())
+    }
+
+    pub fn locate(&self) -> Location {
+        self.source().locate(self.file_range())
+    }
+}
+
+impl fmt::Debug for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.locate())
+    }
+}

@@ -1,0 +1,234 @@
+//! A parsed document and the ways around it. Aliases, merge keys and duplicate keys are resolved
+//! here, as Kubernetes resolves them. Scalars stay text, so `1.10` is never a number.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+};
+
+use super::{Span, scalar::Style, span::Derivation};
+
+/// Up to this many keys, comparing each with each is quicker than hashing.
+const FEW_KEYS: usize = 24;
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Scalar { style: Style, is_decoded: bool, is_null: bool },
+    List,
+    Map { is_flow: bool },
+    Alias(u32),
+}
+
+/// One node. Slots are in document order, so a collection's children follow it.
+pub(super) struct Slot {
+    pub kind: Kind,
+    /// A scalar's spelling without quotes, or where a collection starts.
+    pub raw: Range<u32>,
+    /// A scalar's value, in the document's text or in the decoded text.
+    pub value: Range<u32>,
+    /// The slot after this node and all that it holds.
+    pub next: u32,
+}
+
+pub(crate) struct Tree {
+    document: Span,
+    slots: Vec<Slot>,
+    /// The values that are not spelled as they read.
+    decoded: String,
+    /// So that a long scalar with many references is lined up with its spelling only once.
+    spans: Mutex<HashMap<u32, Span>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'t> {
+    tree: &'t Arc<Tree>,
+    index: u32,
+}
+
+/// A node that keeps its tree alive.
+#[derive(Clone)]
+pub(crate) struct Held {
+    tree: Arc<Tree>,
+    index: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'t> {
+    pub key: &'t str,
+    pub value: Node<'t>,
+}
+
+fn wide(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+/// The nodes that start in `slots` and are not inside one another.
+fn siblings(tree: &Arc<Tree>, mut slots: Range<u32>) -> impl Iterator<Item = Node<'_>> {
+    std::iter::from_fn(move || {
+        let index = slots.next()?;
+        let slot = &tree.slots[index as usize];
+        slots.start = slot.next;
+        Some(Node { tree, index: if let Kind::Alias(target) = slot.kind { target } else { index } })
+    })
+}
+
+impl Tree {
+    pub(super) fn new(document: Span, slots: Vec<Slot>, decoded: String) -> Self {
+        Self { document, slots, decoded, spans: Mutex::default() }
+    }
+
+    pub fn roots(self: &Arc<Self>) -> impl Iterator<Item = Node<'_>> {
+        siblings(self, 0..u32::try_from(self.slots.len()).unwrap_or(u32::MAX))
+    }
+}
+
+impl Held {
+    pub fn node(&self) -> Node<'_> {
+        Node { tree: &self.tree, index: self.index }
+    }
+}
+
+impl<'t> Node<'t> {
+    pub(super) fn slot(self) -> &'t Slot {
+        &self.tree.slots[self.index as usize]
+    }
+
+    pub(super) fn children(self) -> impl Iterator<Item = Node<'t>> {
+        siblings(self.tree, self.index + 1..self.slot().next)
+    }
+
+    pub(super) fn document(self) -> &'t Span {
+        &self.tree.document
+    }
+
+    pub fn source(self) -> &'t crate::input::Source {
+        self.tree.document.source()
+    }
+
+    pub fn hold(self) -> Held {
+        Held { tree: self.tree.clone(), index: self.index }
+    }
+
+    /// Tells this node from every other that is alive. An alias has its anchor's.
+    pub fn id(self) -> (usize, u32) {
+        (Arc::as_ptr(self.tree).addr(), self.index)
+    }
+
+    pub fn is_map(self) -> bool {
+        matches!(self.slot().kind, Kind::Map { .. })
+    }
+
+    pub fn is_list(self) -> bool {
+        matches!(self.slot().kind, Kind::List)
+    }
+
+    pub fn is_null(self) -> bool {
+        matches!(self.slot().kind, Kind::Scalar { is_null: true, .. })
+    }
+
+    /// A scalar's value; `None` for null.
+    pub fn text(self) -> Option<&'t str> {
+        let slot = self.slot();
+        match slot.kind {
+            Kind::Scalar { is_null: false, is_decoded, .. } => Some(
+                &if is_decoded { &self.tree.decoded } else { self.tree.document.text() }[wide(&slot.value)],
+            ),
+            _ => None,
+        }
+    }
+
+    /// A scalar's value, or where any other node starts.
+    pub fn span(self) -> Span {
+        let raw = self.tree.document.slice(wide(&self.slot().raw));
+        let (Kind::Scalar { style, .. }, Some(text)) = (self.slot().kind, self.text()) else { return raw };
+        let mut spans = self.tree.spans.lock().unwrap_or_else(PoisonError::into_inner);
+        let derive = || raw.derive(text.to_owned(), Derivation::Scalar { style, gaps: OnceLock::new() });
+        spans.entry(self.index).or_insert_with(derive).clone()
+    }
+
+    /// A list's items; nothing for any other node.
+    pub fn items(self) -> impl Iterator<Item = Node<'t>> {
+        let end = if self.is_list() { self.slot().next } else { 0 };
+        siblings(self.tree, self.index + 1..end)
+    }
+
+    /// A map's keys and values as they are written.
+    pub(super) fn pairs(self) -> impl Iterator<Item = (Node<'t>, Node<'t>)> {
+        let end = if self.is_map() { self.slot().next } else { 0 };
+        let mut children = siblings(self.tree, self.index + 1..end);
+        std::iter::from_fn(move || children.next().zip(children.next()))
+    }
+
+    /// Whether this is `{{ … }}` without quotes, which YAML reads as a map inside a map.
+    pub fn is_template_action(self) -> bool {
+        self.pairs().next().is_some_and(|(key, _)| key.is_map())
+    }
+
+    /// Every entry of a map, duplicates too; of entries with one key, the last is the one that counts.
+    pub fn all_entries(self) -> Vec<Entry<'t>> {
+        let mut entries = Vec::new();
+        for (key, value) in self.pairs() {
+            match key.text() {
+                Some("<<") => {
+                    // Of the maps in a list the first wins, and the map's own keys win over all.
+                    let merged: Vec<_> = if value.is_map() { vec![value] } else { value.items().collect() };
+                    entries.splice(0..0, merged.into_iter().rev().flat_map(Self::entries));
+                }
+                key => entries.push(Entry { key: key.unwrap_or_default(), value }),
+            }
+        }
+        entries
+    }
+
+    /// The entries of a map that count.
+    pub fn entries(self) -> Vec<Entry<'t>> {
+        let mut entries = self.all_entries();
+        let is_repeated =
+            |index: usize| entries[..index].iter().any(|earlier| earlier.key == entries[index].key);
+        if entries.len() > FEW_KEYS || (1..entries.len()).any(is_repeated) {
+            let mut seen = HashSet::with_capacity(entries.len());
+            entries.reverse();
+            entries.retain(|entry| seen.insert(entry.key));
+            entries.reverse();
+        }
+        entries
+    }
+
+    pub fn get(self, key: &str) -> Option<Self> {
+        let (mut own, mut merges) = (None, false);
+        for (name, value) in self.pairs() {
+            match name.text() {
+                Some("<<") => merges = true,
+                name if name == Some(key) => own = Some(value),
+                _ => {}
+            }
+        }
+        match own {
+            None if merges => {
+                self.all_entries().iter().rfind(|entry| entry.key == key).map(|entry| entry.value)
+            }
+            own => own,
+        }
+    }
+
+    /// The node at a path of keys joined by dots.
+    pub fn at(self, path: &str) -> Option<Self> {
+        path.split('.').try_fold(self, Self::get)
+    }
+
+    /// The text at a path, unless it is empty.
+    pub fn text_at(self, path: &str) -> Option<&'t str> {
+        self.at(path)?.text().filter(|text| !text.is_empty())
+    }
+
+    /// The span of the text at a path, unless it is empty.
+    pub fn span_at(self, path: &str) -> Option<Span> {
+        self.at(path).filter(|node| node.text().is_some_and(|text| !text.is_empty())).map(Self::span)
+    }
+
+    /// The items of the list at a path.
+    pub fn items_at(self, path: &str) -> impl Iterator<Item = Node<'t>> + use<'t> {
+        self.at(path).into_iter().flat_map(Self::items)
+    }
+}
