@@ -1,3 +1,5 @@
 //! The `mirrorplan` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    mirrorplan::main()
+}

@@ -18,12 +18,14 @@ use toml::Spanned;
 pub use error::ConfigError;
 pub(crate) use registry::{Endpoint, Registries, Registry};
 pub(crate) use rules::{Conditions, Follow, Mirror, Redirect, Source, Target};
-pub(crate) use scanning::{Implies, KubeadmRelease, Place, Releases, Step, TigeraRelease, Trigger};
+pub(crate) use scanning::{
+    FieldPath, Implies, KubeadmRelease, Place, Releases, Step, TigeraRelease, Trigger,
+};
 pub(crate) use value::{FileGlobs, ImageGlobs};
 use value::{Parsed, parsed_list};
 
 use crate::{
-    diagnostic::{Code, Location},
+    diagnostic::{Code, Diagnostic, Location, Severity},
     input::Source as Text,
     reference::Reference,
     version::KubernetesVersion,
@@ -95,6 +97,15 @@ impl Config {
         let working = std::env::current_dir().ok()?;
         let levels = working.ancestors().position(|folder| folder.join(FILE_NAME).is_file())?;
         Some(std::iter::repeat_n("..", levels).chain([FILE_NAME]).collect())
+    }
+
+    /// Lowers the errors that `allow` names to warnings, and puts the diagnostics in order.
+    pub(crate) fn lower_allowed(&self, diagnostics: &mut Vec<Diagnostic>) {
+        for diagnostic in diagnostics.iter_mut().filter(|diagnostic| self.allow.contains(&diagnostic.code)) {
+            diagnostic.severity = diagnostic.severity.min(Severity::Warning);
+        }
+        diagnostics.sort();
+        diagnostics.dedup();
     }
 
     fn read(text: &Text, folder: &Path) -> Result<Self, ConfigError> {

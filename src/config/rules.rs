@@ -8,7 +8,7 @@ use super::value::{parsed, parsed_list, ranges};
 use crate::{
     diagnostic::Location,
     platform::Platform,
-    reference::{Prefix, Repository, is_host},
+    reference::{Prefix, ReferenceError, Repository, is_host},
     version::Range,
 };
 
@@ -139,7 +139,44 @@ pub(super) struct MirrorTable {
     update: bool,
 }
 
+impl Source {
+    /// The length of the match, and what follows it in `repository`. Docker Hub's official images
+    /// may be named without `library/` here too.
+    pub fn strip<'r>(&self, repository: &'r Repository) -> Option<(usize, &'r str)> {
+        let Self::Prefix(prefix) = self else {
+            return Some((0, &repository.as_str()[repository.registry().len()..]));
+        };
+        let is_official = || prefix.join("").is_ok_and(|official| official == *repository);
+        let rest = prefix.strip(repository).or_else(|| is_official().then_some(""))?;
+        Some((repository.as_str().len() - rest.len(), rest))
+    }
+}
+
+impl Target {
+    /// This target for images of one registry. A path has no colons, so a port follows a `_`.
+    pub fn for_registry(&self, registry: &str) -> Result<Prefix, ReferenceError> {
+        let Some(after) = &self.after_registry else { return Ok(self.prefix.clone()) };
+        format!("{}/{}{after}", self.prefix, registry.to_ascii_lowercase().replace(':', "_")).parse()
+    }
+}
+
 impl Mirror {
+    /// Whether its target is its source, so that images under it are checked where they are.
+    pub fn is_in_place(&self) -> bool {
+        let is_source = |target: &Target| {
+            target.after_registry.is_none()
+                && matches!(&self.source, Source::Prefix(source) if *source == target.prefix)
+        };
+        self.targets.iter().all(is_source)
+    }
+
+    /// The repository at each target, if `source` covers it. Conditions are not looked at.
+    pub fn targets_of(&self, repository: &Repository) -> Vec<Result<Repository, ReferenceError>> {
+        let Some((_, rest)) = self.source.strip(repository) else { return Vec::new() };
+        let target_of = |target: &Target| target.for_registry(repository.registry())?.join(rest);
+        self.targets.iter().map(target_of).collect()
+    }
+
     pub(super) fn new(table: MirrorTable, location: Location) -> Result<Self, String> {
         let MirrorTable { source, target: targets, versions, kubernetes, platforms, reverse, update } = table;
         if targets.is_empty() {

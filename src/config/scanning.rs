@@ -16,6 +16,7 @@ use crate::{
 pub(crate) struct Place {
     /// `*` for any.
     pub kind: String,
+    pub group: Option<String>,
     #[serde(deserialize_with = "parsed")]
     pub path: FieldPath,
     #[serde(default = "yes")]
@@ -69,6 +70,17 @@ impl FromStr for FieldPath {
             rest = next;
         }
         if steps.is_empty() { Err(fault()) } else { Ok(Self(steps)) }
+    }
+}
+
+impl std::fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(position, step)| match step {
+            Step::Key(key) if key.contains('.') => write!(f, "[\"{key}\"]"),
+            Step::Key(key) => write!(f, "{}{key}", if position == 0 { "" } else { "." }),
+            Step::Index(index) => write!(f, "[{index}]"),
+            Step::Each => f.write_str("[*]"),
+        })
     }
 }
 
@@ -175,10 +187,10 @@ pub(crate) struct TigeraRelease {
     pub operator: Tag,
     #[serde(deserialize_with = "parsed")]
     pub calico: Tag,
-    /// The default registry; unset, that of the newest known release.
+    /// The default registry; unset, that of the known release before it.
     #[serde(default, deserialize_with = "parsed_option")]
     pub registry: Option<Prefix>,
-    /// The components that the release has; unset, those of the newest known release.
+    /// The components that the release has; unset, those of the known release before it.
     #[serde(default, deserialize_with = "parsed_list")]
     pub components: Vec<String>,
 }

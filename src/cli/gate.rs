@@ -1,0 +1,146 @@
+//! What `check` and `sync` share: from flags to a plan, and from verdicts to an exit code.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    str::FromStr,
+    time::Instant,
+};
+
+use super::{
+    Fatal, Global,
+    inputs::{Inputs, shell_word},
+    output::{Output, save_file},
+};
+use crate::{
+    config::{self, Config},
+    input::{Source, lexical},
+    plan::{Entry, Plan},
+    reference::Algorithm,
+    report::{Baseline, Command, Ending, Report, metrics},
+    scan::{self, Request, Scan},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Gate {
+    /// Report images that name the upstream as `bypass`
+    #[arg(long)]
+    require_rewritten: bool,
+    /// Accept a path that holds no document
+    #[arg(long)]
+    allow_empty: bool,
+    /// Take only share I of N, counted from 0; images are shared out by target repository
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Write the run's figures in Prometheus's text format
+    #[arg(long, value_name = "FILE")]
+    metrics_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub inputs: Inputs,
+    #[command(flatten)]
+    output: Output,
+    #[arg(skip = Instant::now())]
+    started: Instant,
+}
+
+#[derive(Clone, Copy)]
+struct Shard {
+    index: u64,
+    count: u64,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers =
+            text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let (index, count) = numbers
+            .filter(|(index, count)| index < count)
+            .ok_or("write it as I/N, with I from 0 to N - 1")?;
+        Ok(Self { index, count })
+    }
+}
+
+impl Shard {
+    /// The hash is SHA-256, so that shards of different releases still agree.
+    fn has(self, entry: &Entry) -> bool {
+        let repository = entry.target().unwrap_or(&entry.image).repository();
+        let digest = Algorithm::Sha256.digest(repository.as_str().as_bytes());
+        u64::from_str_radix(&digest.hex()[..16], 16).unwrap_or(0) % self.count == self.index
+    }
+}
+
+impl Gate {
+    pub fn config(&self, global: &Global) -> Result<Config, Fatal> {
+        Ok(self.configure(global.required_config()?))
+    }
+
+    fn configure(&self, config: Config) -> Config {
+        let mut config = self.inputs.configure(config);
+        config.require_rewritten = self.require_rewritten.then_some(true).or(config.require_rewritten);
+        config
+    }
+
+    pub fn plan(&self, config: &Config, scan: Scan) -> Plan {
+        let mut plan = Plan::new(config, scan);
+        plan.entries.retain(|entry| self.shard.is_none_or(|shard| shard.has(entry)));
+        plan
+    }
+
+    /// Reads an earlier JSON report, or plans the base branch's manifests. Those are planned with
+    /// their own config where they have one, or a change to the rules would excuse itself.
+    pub fn baseline(&self, path: &Path, config: &Config) -> Result<Baseline, Fatal> {
+        let unusable = |cause: &dyn std::fmt::Display| {
+            Fatal(format!(
+                "cannot use the baseline {}: {cause}; name the base branch's checkout or a JSON report",
+                path.display()
+            ))
+        };
+        if fs::metadata(path).map_err(|cause| unusable(&cause))?.is_file() {
+            let source = fs::read(path).ok().and_then(|bytes| Source::decode("", bytes).ok());
+            if let Some(baseline) = source.and_then(|source| Baseline::of_json(source.text())) {
+                return baseline.map_err(|cause| unusable(&cause));
+            }
+        }
+        let nearest = lexical(path)
+            .ancestors()
+            .map(|folder| folder.join(config::FILE_NAME))
+            .find(|file| file.is_file());
+        let is_ours = |file: &PathBuf| config.file.as_deref().is_some_and(|ours| lexical(ours) == *file);
+        let config = match nearest.filter(|file| !is_ours(file)) {
+            Some(file) => self.configure(Config::load(file)?),
+            None => Config { images: Vec::new(), paths: Vec::new(), ..config.clone() },
+        };
+        let is_root = lexical(&config.folder) == lexical(path) && !config.paths.is_empty();
+        let request = Request {
+            paths: if is_root { config.paths.clone() } else { vec![path.to_owned()] },
+            ..Request::default()
+        };
+        let plan = Plan::new(&config, scan::read_all(&config, &request));
+        Ok(Baseline::of_report(&Report::of_plan(Command::Plan, plan, Vec::new())))
+    }
+
+    /// Prints the report, saves what was asked for, and says how the run ended.
+    pub fn finish(&self, global: &Global, config: &Config, mut report: Report) -> Result<Ending, Fatal> {
+        if !self.allow_empty {
+            report.require_documents();
+        }
+        config.lower_allowed(&mut report.diagnostics);
+        report.left_pipe_unread = self.inputs.leaves_pipe_unread(config);
+        report.config_flag = global
+            .config
+            .as_ref()
+            .map(|file| format!(" --config {}", shell_word(&file.to_string_lossy())))
+            .unwrap_or_default();
+        report.sync_command =
+            self.inputs.repeated(config).map(|flags| format!("mirrorplan sync{}{flags}", report.config_flag));
+        let ending = self.output.emit(global, &mut report);
+        if let Some(path) = &self.metrics_file {
+            let previous =
+                Some(path).filter(|path| path.is_file()).and_then(|path| fs::read_to_string(path).ok());
+            save_file(path, &metrics(&report, self.started.elapsed(), &previous.unwrap_or_default()))?;
+        }
+        Ok(ending)
+    }
+}

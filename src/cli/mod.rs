@@ -1,0 +1,106 @@
+//! The command line: flags in, a report and an exit code out. A file for each command, and one for
+//! each group of flags that commands share.
+
+mod gate;
+mod inputs;
+mod list;
+mod output;
+mod terminal;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{config::Config, report::Ending};
+use terminal::Terminal;
+
+/// Finds every image that Kubernetes manifests pull, proves that a cache registry has it, and
+/// copies what it lacks.
+#[derive(Parser)]
+#[command(name = "mirrorplan", version, max_term_width = 110)]
+#[command(after_help = "\
+Examples:
+  mirrorplan init deploy --target cache.example.com   Write a first mirrors.toml
+  mirrorplan check                                    Is every image in the cache?
+  mirrorplan sync                                     Copy what is missing
+  helm template ./chart | mirrorplan check -
+
+Exit codes: 0 all is well; 1 a finding, such as a missing image; 2 some work could not be done.")]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The config [default: the nearest mirrors.toml at or above the working folder]
+    #[arg(long, global = true, env = "MIRRORPLAN_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    terminal: Terminal,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Scan(list::ScanArgs),
+    Plan(list::PlanArgs),
+    /// Print shell completions
+    #[command(after_help = "Examples:\n  mirrorplan completions bash > /etc/bash_completion.d/mirrorplan")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Why a command could not start or finish, with what to do next. It exits with 2.
+#[derive(Debug)]
+struct Fatal(String);
+
+impl<E: std::error::Error> From<E> for Fatal {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl Global {
+    /// The config, or an empty one if there is none.
+    fn config(&self) -> Result<Config, Fatal> {
+        Ok(self.config.clone().or_else(Config::nearest).map(Config::load).transpose()?.unwrap_or_default())
+    }
+
+    /// The config, for a command that can do nothing without rules.
+    fn required_config(&self) -> Result<Config, Fatal> {
+        let config = self.config()?;
+        let help = "write one with `mirrorplan init`, or name one with `--config`";
+        if config.file.is_none() {
+            return Err(Fatal(format!("there is no mirrors.toml at or above this folder; {help}")));
+        }
+        Ok(config)
+    }
+}
+
+fn run(command: Command, global: &Global) -> Result<Ending, Fatal> {
+    match command {
+        Command::Scan(args) => args.run(global),
+        Command::Plan(args) => args.run(global),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "mirrorplan", &mut script);
+            global.terminal.write_bytes(&script).map(|()| Ending::Pass)
+        }
+    }
+}
+
+/// Runs the `mirrorplan` program with the process's arguments.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let Cli { global, command } = Cli::parse();
+    global.terminal.start_logging();
+    let ending = run(command, &global).unwrap_or_else(|Fatal(message)| {
+        global.terminal.fatal(&message);
+        Ending::Failure
+    });
+    ExitCode::from(ending as u8)
+}

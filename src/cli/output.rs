@@ -1,0 +1,86 @@
+//! The flags that say how a report is written and judged.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use clap::ValueEnum;
+
+use super::{Fatal, Global};
+use crate::{
+    report::{Ending, Format, Report},
+    save,
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct Output {
+    /// The format of stdout
+    #[arg(long, value_enum, default_value_t = Format::Text, value_name = "FORMAT")]
+    pub format: Format,
+    /// Write a report to a file too, as in sarif=out.sarif; repeatable
+    #[arg(long = "report", value_name = "FORMAT=FILE", value_parser = report_file)]
+    reports: Vec<(Format, PathBuf)>,
+    /// Fail on warnings too; `scan` and `plan` exit with 1 only with this
+    #[arg(long)]
+    strict: bool,
+}
+
+fn report_file(text: &str) -> Result<(Format, PathBuf), String> {
+    let parts = text.split_once('=').filter(|(_, file)| !file.is_empty());
+    parts.and_then(|(format, file)| Some((Format::from_str(format, true).ok()?, file.into()))).ok_or_else(
+        || {
+            let names: Vec<_> = Format::value_variants()
+                .iter()
+                .filter_map(Format::to_possible_value)
+                .map(|value| value.get_name().to_owned())
+                .collect();
+            format!("write it as FORMAT=FILE, where FORMAT is one of {}", names.join(", "))
+        },
+    )
+}
+
+/// Saves a file that the user asked for, making its folder if need be.
+pub(super) fn save_file(path: &Path, content: &str) -> Result<(), Fatal> {
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    made.and_then(|()| save::atomically(path, content.as_bytes())).map_err(|cause| {
+        Fatal(format!("cannot write {}: {cause}; check the path and its permissions", path.display()))
+    })
+}
+
+fn add_job_summary(report: &Report) -> Result<(), Fatal> {
+    let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else {
+        return Ok(());
+    };
+    let file = fs::File::options().append(true).create(true).open(&path);
+    file.and_then(|mut file| file.write_all(report.render(Format::Markdown, false).as_bytes()))
+        .map_err(|cause| Fatal(format!("cannot write the job summary {}: {cause}", path.display())))
+}
+
+impl Output {
+    /// Writes the report everywhere that it was asked for; one failure does not stop the others.
+    pub fn emit(&self, global: &Global, report: &mut Report) -> Ending {
+        let terminal = &global.terminal;
+        report.is_strict = self.strict;
+        let mut results = vec![terminal.write(&report.render(self.format, terminal.quiet))];
+        terminal.diagnostics(&report.diagnostics, self.strict);
+        for (format, path) in &self.reports {
+            results.push(save_file(
+                path,
+                &anstream::adapter::strip_str(&report.render(*format, false)).to_string(),
+            ));
+        }
+        if self.format == Format::Github {
+            results.push(add_job_summary(report));
+        }
+        let mut ending = report.ending();
+        for Fatal(message) in results.into_iter().filter_map(Result::err) {
+            terminal.fatal(&message);
+            ending = Ending::Failure;
+        }
+        terminal.say(&report.summary());
+        ending
+    }
+}

@@ -1,0 +1,172 @@
+//! The JSON report. These shapes are a public interface, so they are spelled out here and never
+//! derived from the types inside.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Outcome, Report, advice};
+use crate::{diagnostic::Diagnostic, plan::Task, scan::Occurrence};
+
+pub(super) const SCHEMA: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Document {
+    pub schema: u32,
+    pub images: Vec<Image>,
+    #[serde(default)]
+    pub diagnostics: Vec<Remark>,
+    #[serde(default)]
+    summary: BTreeMap<String, usize>,
+    #[serde(default)]
+    read: Vec<Read>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Image {
+    pub image: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
+    /// All that would be tried, where there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sources: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    platforms: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    help: Option<String>,
+    /// Whether the baseline lacks it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new: Option<bool>,
+    pub occurrences: Vec<Place>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Place {
+    file: String,
+    line: usize,
+    column: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    found_by: String,
+    why: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Remark {
+    severity: String,
+    pub(super) code: String,
+    pub(super) message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    help: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) object: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Read {
+    path: String,
+    files: usize,
+    documents: usize,
+}
+
+fn place(occurrence: &Occurrence) -> Place {
+    let location = &occurrence.location;
+    Place {
+        file: location.file().to_owned(),
+        line: location.line(),
+        column: location.column(),
+        object: occurrence.object().map(str::to_owned),
+        namespace: occurrence.namespace().map(str::to_owned),
+        found_by: occurrence.found_by.name().to_owned(),
+        why: occurrence.why.clone(),
+    }
+}
+
+fn image(report: &Report, outcome: &Outcome) -> Image {
+    let entry = &outcome.entry;
+    let sources = entry.job().map(|job| job.sources.as_slice()).filter(|sources| sources.len() > 1);
+    Image {
+        image: entry.image.to_string(),
+        source: outcome.source().map(ToString::to_string),
+        sources: sources.into_iter().flatten().map(ToString::to_string).collect(),
+        target: entry.target().map(ToString::to_string),
+        rule: if let Task::Mirror { rule, .. } = &entry.task {
+            Some(rule.clone()).filter(|rule| !rule.is_empty())
+        } else {
+            None
+        },
+        platforms: entry.job().into_iter().flat_map(|job| &job.platforms).map(ToString::to_string).collect(),
+        digest: outcome.digest().map(str::to_owned),
+        status: outcome.status().map(|status| status.name().to_owned()),
+        size: outcome.verdict.as_ref().and_then(|verdict| verdict.size),
+        reason: outcome.reason().map(str::to_owned),
+        help: advice::help(report, outcome),
+        new: outcome.is_in_baseline.map(|is_old| !is_old),
+        occurrences: entry.occurrences.iter().map(place).collect(),
+    }
+}
+
+pub(crate) fn diagnostic(diagnostic: &Diagnostic) -> Remark {
+    let location = diagnostic.location.as_ref();
+    Remark {
+        severity: diagnostic.severity.to_string(),
+        code: diagnostic.code.name().to_owned(),
+        message: diagnostic.message.clone(),
+        help: diagnostic.help.clone(),
+        file: location.map(|location| location.file().to_owned()),
+        line: location.map(|location| location.line()),
+        column: location.map(|location| location.column()),
+        object: diagnostic.object.clone(),
+    }
+}
+
+pub(super) fn document(report: &Report) -> Document {
+    Document {
+        schema: SCHEMA,
+        images: report.outcomes.iter().map(|outcome| image(report, outcome)).collect(),
+        diagnostics: report.diagnostics.iter().map(diagnostic).collect(),
+        summary: report
+            .counts()
+            .into_iter()
+            .map(|(status, count)| (status.name().to_owned(), count))
+            .collect(),
+        read: report
+            .read
+            .iter()
+            .map(|read| Read { path: read.name.clone(), files: read.files, documents: read.documents })
+            .collect(),
+    }
+}
+
+/// Indented JSON. `[` after `##` is spelled as an escape, which reads the same and is no workflow command.
+pub(super) fn pretty(value: &impl Serialize) -> String {
+    let json = serde_json::to_string_pretty(value).unwrap_or_default() + "\n";
+    json.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
+}
+
+pub(super) fn render(report: &Report) -> String {
+    pretty(&document(report))
+}

@@ -1,0 +1,314 @@
+//! The outcome of a run, whether it passes, and a file for each format that it is written in.
+
+mod advice;
+mod baseline;
+mod github;
+mod json;
+mod junit;
+mod markdown;
+mod metrics;
+mod problem;
+mod sanitize;
+mod sarif;
+mod snippet;
+mod text;
+
+use std::collections::BTreeMap;
+
+pub(crate) use baseline::Baseline;
+pub(crate) use json::diagnostic as diagnostic_json;
+pub(crate) use metrics::metrics;
+pub(crate) use sanitize::printable;
+pub(crate) use snippet::diagnostic as diagnostic_text;
+
+use crate::{
+    config::Config,
+    diagnostic::{Code, Diagnostic, Severity},
+    mirror::{Status, Verdict},
+    plan::{Entry, Plan, Task},
+    reference::Reference,
+    scan::{Read, Scan},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// For people
+    Text,
+    /// A row for each place that needs an image
+    Table,
+    /// One object, for programs
+    Json,
+    /// Annotations and a job summary for GitHub Actions
+    Github,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// JUnit XML, for Prow, GitLab and Jenkins
+    Junit,
+    /// For a pull request's comment
+    Markdown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Command {
+    Scan,
+    Plan,
+    Check,
+    Sync,
+    DryRun,
+    Copy,
+    Lock,
+}
+
+/// How a run ended; the order is that of the exit codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Ending {
+    Pass = 0,
+    Finding = 1,
+    Failure = 2,
+}
+
+/// How every image stands, and all that the run had to say.
+#[derive(Debug)]
+pub struct Report {
+    pub(crate) command: Command,
+    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    pub(crate) read: Vec<Read>,
+    /// Whether warnings fail it, and for `scan` and `plan` whether findings do.
+    pub(crate) is_strict: bool,
+    /// Whether a pipe was left unread because the config names paths.
+    pub(crate) left_pipe_unread: bool,
+    /// How to run `sync` on the same input, if that can be said in one command.
+    pub(crate) sync_command: Option<String>,
+    /// What every suggested command needs to find the same config.
+    pub(crate) config_flag: String,
+}
+
+/// How one image stands at one target.
+#[derive(Debug)]
+pub struct Outcome {
+    pub(crate) entry: Entry,
+    /// Absent where no registry was asked.
+    pub(crate) verdict: Option<Verdict>,
+    /// Whether a sync is due that will mend it, and the run was told to rely on that.
+    pub(crate) is_deferred: bool,
+    /// Whether the baseline has it; absent without one.
+    pub(crate) is_in_baseline: Option<bool>,
+}
+
+impl Command {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scan => "scan",
+            Self::Plan => "plan",
+            Self::Check => "check",
+            Self::Sync | Self::DryRun => "sync",
+            Self::Copy => "copy",
+            Self::Lock => "lock",
+        }
+    }
+
+    fn only_lists(self) -> bool {
+        matches!(self, Self::Scan | Self::Plan)
+    }
+}
+
+impl Outcome {
+    fn new(entry: Entry, verdict: Option<Verdict>) -> Self {
+        Self { entry, verdict, is_deferred: false, is_in_baseline: None }
+    }
+
+    /// The image, its target and the places that need it.
+    pub fn entry(&self) -> &Entry {
+        &self.entry
+    }
+
+    /// Its status; `None` if nothing was asked about it.
+    pub fn status(&self) -> Option<Status> {
+        self.verdict.as_ref().map(|verdict| verdict.status)
+    }
+
+    /// The digest that the target serves or would serve, where that is known.
+    pub fn digest(&self) -> Option<&str> {
+        Some(self.verdict.as_ref()?.digest.as_ref()?.as_str())
+    }
+
+    /// Why it stands so, where the status alone does not say.
+    pub fn reason(&self) -> Option<&str> {
+        self.verdict.as_ref()?.reason.as_deref()
+    }
+
+    /// The source that served, else the first that the plan names.
+    pub(crate) fn source(&self) -> Option<&Reference> {
+        self.verdict.as_ref().and_then(|verdict| verdict.source.as_ref()).or(self.entry.source())
+    }
+
+    fn ending(&self) -> Ending {
+        match self.status() {
+            Some(Status::Error) => Ending::Failure,
+            Some(status) if !status.is_ok() && !self.is_deferred && self.is_in_baseline != Some(true) => {
+                Ending::Finding
+            }
+            _ => Ending::Pass,
+        }
+    }
+}
+
+/// The verdict that needs no registry.
+fn settled(task: &Task) -> Option<Verdict> {
+    match task {
+        Task::Ignored => Some(Verdict::new(Status::Ignored)),
+        Task::Unmapped(reason) => Some(Verdict { reason: reason.clone(), ..Verdict::new(Status::Unmapped) }),
+        Task::Mirror { .. } => None,
+    }
+}
+
+/// A bypass is a finding whatever the cache holds, unless the cache could not be asked.
+fn as_bypass(verdict: Verdict) -> Verdict {
+    if verdict.status == Status::Error {
+        return verdict;
+    }
+    let reason = (!verdict.status.is_ok()).then(|| format!("it is also {} at the target", verdict.status));
+    Verdict { status: Status::Bypass, reason, help: None, mendable: false, ..verdict }
+}
+
+impl Report {
+    fn new(command: Command, outcomes: Vec<Outcome>, diagnostics: Vec<Diagnostic>, read: Vec<Read>) -> Self {
+        let (sync_command, config_flag) = (None, String::new());
+        Self {
+            command,
+            outcomes,
+            diagnostics,
+            read,
+            is_strict: false,
+            left_pipe_unread: false,
+            sync_command,
+            config_flag,
+        }
+    }
+
+    /// Images that match `ignore` are left out.
+    pub(crate) fn of_scan(config: &Config, scan: Scan) -> Self {
+        let outcomes = (scan.images.into_iter().filter(|(image, _)| !config.ignore.matches(image))).map(
+            |(image, occurrences)| {
+                Outcome::new(Entry { image, task: Task::Unmapped(None), occurrences }, None)
+            },
+        );
+        Self::new(Command::Scan, outcomes.collect(), scan.diagnostics, scan.read)
+    }
+
+    /// `verdicts` answer [`Plan::jobs`], in order.
+    pub(crate) fn of_plan(command: Command, plan: Plan, verdicts: Vec<Verdict>) -> Self {
+        let mut verdicts = verdicts.into_iter();
+        let mut diagnostics = plan.diagnostics;
+        let unanswered = || {
+            (command != Command::Plan).then(|| Verdict {
+                reason: Some("it was not asked about".to_owned()),
+                ..Verdict::new(Status::Error)
+            })
+        };
+        let outcome = |entry: Entry| {
+            let mut verdict = settled(&entry.task).or_else(|| verdicts.next()).or_else(unanswered);
+            if let Some(warning) = verdict.as_mut().and_then(|verdict| verdict.warning.take()) {
+                let message = format!("{}: {warning}", entry.image);
+                diagnostics.push(match entry.occurrences.first() {
+                    Some(occurrence) => occurrence.diagnostic(Code::Upstream, message),
+                    None => Diagnostic::new(Code::Upstream, message),
+                });
+            }
+            if matches!(entry.task, Task::Mirror { is_bypass: true, .. }) && command != Command::Lock {
+                verdict = Some(as_bypass(verdict.unwrap_or_else(|| Verdict::new(Status::Cached))));
+            }
+            Outcome::new(entry, verdict)
+        };
+        let outcomes = plan.entries.into_iter().map(outcome).collect();
+        Self::new(command, outcomes, diagnostics, plan.read)
+    }
+
+    /// Lets pass what a sync is known to mend.
+    pub(crate) fn defer_mendable(&mut self) {
+        for outcome in &mut self.outcomes {
+            outcome.is_deferred =
+                outcome.verdict.as_ref().is_some_and(|verdict| verdict.mendable && !verdict.status.is_ok());
+        }
+    }
+
+    /// Fails the run for each path that held no document: a failed `helm template` must not pass the gate.
+    pub(crate) fn require_documents(&mut self) {
+        for read in self.read.iter().filter(|read| read.documents == 0 && !read.has_failure) {
+            let help = "if a command made it, see whether that failed; a list of images goes to `--images-from`; `--allow-empty` accepts this";
+            self.diagnostics.push(
+                Diagnostic::new(Code::EmptyInput, format!("{} holds no document", read.name)).help(help),
+            );
+        }
+    }
+
+    /// One outcome for each image and target, in order.
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.outcomes
+    }
+
+    /// All that the run had to say beside the outcomes.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// What the program would exit with: 0 if all is well, 1 for a finding, 2 if work could not be done.
+    pub fn exit_code(&self) -> u8 {
+        self.ending() as u8
+    }
+
+    /// The report as `--format json` prints it.
+    pub fn to_json(&self) -> String {
+        json::render(self)
+    }
+
+    fn fails_on(&self, diagnostic: &Diagnostic) -> bool {
+        diagnostic.severity >= if self.is_strict { Severity::Warning } else { Severity::Error }
+    }
+
+    pub(crate) fn ending(&self) -> Ending {
+        let of_diagnostic = |diagnostic: &Diagnostic| match () {
+            () if diagnostic.code.is_failure() => Ending::Failure,
+            () if self.fails_on(diagnostic) => Ending::Finding,
+            () => Ending::Pass,
+        };
+        match self
+            .outcomes
+            .iter()
+            .map(Outcome::ending)
+            .chain(self.diagnostics.iter().map(of_diagnostic))
+            .max()
+        {
+            Some(Ending::Finding) if self.command.only_lists() && !self.is_strict => Ending::Pass,
+            ending => ending.unwrap_or(Ending::Pass),
+        }
+    }
+
+    fn counts(&self) -> BTreeMap<Status, usize> {
+        let mut counts = BTreeMap::new();
+        self.outcomes
+            .iter()
+            .filter_map(Outcome::status)
+            .for_each(|status| *counts.entry(status).or_default() += 1);
+        counts
+    }
+
+    /// What was found, and what was read.
+    pub(crate) fn summary(&self) -> String {
+        text::summary(self)
+    }
+
+    /// Text may hold colour codes, which the writer strips where they do not belong.
+    pub(crate) fn render(&self, format: Format, is_quiet: bool) -> String {
+        match format {
+            Format::Text => text::render(self, is_quiet),
+            Format::Table => text::table(self),
+            Format::Json => json::render(self),
+            Format::Github => github::render(self),
+            Format::Sarif => sarif::render(self),
+            Format::Junit => junit::render(self),
+            Format::Markdown => markdown::render(self),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Outcomes and diagnostics in one shape, for the formats that make no difference between them.
+
+use super::{Ending, Outcome, Report, advice};
+use crate::{
+    diagnostic::{Diagnostic, Location, Severity},
+    mirror::Status,
+};
+
+pub(super) struct Problem<'r> {
+    /// A status or a diagnostic's code.
+    pub id: &'static str,
+    /// `Error` if it fails the run.
+    pub severity: Severity,
+    pub title: String,
+    /// Labelled lines: the source, the target, the reason, the help.
+    pub details: Vec<(&'static str, String)>,
+    pub locations: Vec<&'r Location>,
+}
+
+impl<'r> Problem<'r> {
+    /// `None` if all is well with it.
+    pub fn of_outcome(report: &Report, outcome: &'r Outcome) -> Option<Self> {
+        let status = outcome.status().filter(|status| !status.is_ok() || *status == Status::Drifted)?;
+        let excuse = match (outcome.ending(), outcome.is_in_baseline) {
+            (Ending::Pass, Some(true)) if !status.is_ok() => {
+                Some("it is in the baseline, so it does not fail this run")
+            }
+            (Ending::Pass, _) if outcome.is_deferred => Some("upstream has it, so a sync will copy it"),
+            (_, Some(false)) => Some("this change adds it"),
+            _ => None,
+        };
+        let details = [
+            ("source", outcome.source().map(ToString::to_string)),
+            ("target", outcome.entry.target().map(ToString::to_string)),
+            ("reason", outcome.reason().map(str::to_owned)),
+            ("note", excuse.map(str::to_owned)),
+            ("help", advice::help(report, outcome)),
+        ];
+        Some(Self {
+            id: status.name(),
+            severity: if outcome.ending() == Ending::Pass { Severity::Warning } else { Severity::Error },
+            title: format!("{} {}", outcome.entry.image, advice::meaning(status)),
+            details: details.into_iter().filter_map(|(label, text)| Some((label, text?))).collect(),
+            locations: outcome.entry.occurrences.iter().map(|occurrence| &occurrence.location).collect(),
+        })
+    }
+
+    pub fn of_diagnostic(diagnostic: &'r Diagnostic) -> Self {
+        Self {
+            id: diagnostic.code.name(),
+            severity: diagnostic.severity,
+            title: diagnostic.message.clone(),
+            details: diagnostic.help.iter().map(|help| ("help", help.clone())).collect(),
+            locations: diagnostic.location.iter().collect(),
+        }
+    }
+
+    pub fn of_diagnostics(report: &'r Report) -> impl Iterator<Item = Self> {
+        report.diagnostics.iter().map(|diagnostic| {
+            let problem = Self::of_diagnostic(diagnostic);
+            Self {
+                severity: if report.fails_on(diagnostic) { Severity::Error } else { problem.severity },
+                ..problem
+            }
+        })
+    }
+
+    /// The gravest come first, because some readers show only the first few.
+    pub fn all(report: &'r Report) -> Vec<Self> {
+        let outcomes = report.outcomes.iter().filter_map(|outcome| Self::of_outcome(report, outcome));
+        let mut problems: Vec<_> = outcomes.chain(Self::of_diagnostics(report)).collect();
+        problems.sort_by_key(|problem| std::cmp::Reverse(problem.severity));
+        problems
+    }
+
+    /// The title and the details, a line each.
+    pub fn lines(&self) -> String {
+        let details =
+            self.details.iter().map(|(label, text)| format!("\n{label}: {}", super::printable(text)));
+        std::iter::once(super::printable(&self.title)).chain(details).collect()
+    }
+
+    /// Its places in real files.
+    pub fn files(&self) -> impl Iterator<Item = &'r Location> {
+        self.locations.iter().copied().filter(|location| location.file() != crate::input::STDIN)
+    }
+}

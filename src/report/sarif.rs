@@ -1,0 +1,65 @@
+//! SARIF 2.1.0: a result for each place that has a problem.
+
+use std::{collections::BTreeSet, fmt::Write};
+
+use serde_json::{Value, json};
+
+use super::{Ending, Report, json::pretty, problem::Problem};
+use crate::diagnostic::Location;
+
+/// A path as a URI reference.
+fn uri(path: &str) -> String {
+    let mut uri = String::from(if path.starts_with('/') { "file://" } else { "" });
+    for byte in path.replace(std::path::MAIN_SEPARATOR, "/").bytes() {
+        match byte {
+            b'/' | b'-' | b'.' | b'_' | b'~' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
+                uri.push(char::from(byte))
+            }
+            _ => drop(write!(uri, "%{byte:02X}")),
+        }
+    }
+    uri
+}
+
+fn result(problem: &Problem<'_>, at: Option<&Location>) -> Value {
+    // In a message, square brackets make links and braces placeholders (sections 3.11.5 and 3.11.6).
+    let text = problem
+        .lines()
+        .replace('\\', "\\\\")
+        .replace('[', "\\[")
+        .replace(']', "\\]")
+        .replace('{', "{{")
+        .replace('}', "}}");
+    let locations: Vec<_> = (at.into_iter())
+        .map(|at| {
+            let region = json!({"startLine": at.line(), "startColumn": at.column()});
+            json!({"physicalLocation": {"artifactLocation": {"uri": uri(at.file())}, "region": region}})
+        })
+        .collect();
+    json!({"ruleId": problem.id, "level": problem.severity.to_string(), "message": {"text": text}, "locations": locations})
+}
+
+pub(super) fn render(report: &Report) -> String {
+    let problems = Problem::all(report);
+    let ids: BTreeSet<_> = problems.iter().map(|problem| problem.id).collect();
+    let rules: Vec<_> = ids
+        .into_iter()
+        .map(|id| json!({"id": id, "shortDescription": {"text": format!("mirrorplan: {id}")}}))
+        .collect();
+    let mut results = Vec::new();
+    for problem in &problems {
+        results.extend(problem.files().map(|at| result(problem, Some(at))));
+        if problem.files().next().is_none() {
+            results.push(result(problem, None));
+        }
+    }
+    let run = json!({
+        "tool": {"driver": {"name": "mirrorplan", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
+        "invocations": [{"executionSuccessful": report.ending() != Ending::Failure}],
+        "columnKind": "unicodeCodePoints",
+        "results": results,
+    });
+    pretty(
+        &json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}),
+    )
+}

@@ -1,0 +1,49 @@
+//! A problem as a compiler would show it: the line, and what to do.
+
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+
+use super::{printable, problem::Problem};
+use crate::diagnostic::{Diagnostic, Location, Severity};
+
+/// Further places are counted, not listed.
+const MOST_PLACES: usize = 4;
+/// Wide enough that no excerpt is cut.
+const WIDTH: usize = 400;
+
+pub(crate) fn diagnostic(diagnostic: &Diagnostic) -> String {
+    render(&Problem::of_diagnostic(diagnostic))
+}
+
+fn place(location: &Location) -> annotate_snippets::Element<'_> {
+    let file = printable(location.file());
+    // An excerpt that had to be altered would no longer fit its range.
+    match location.excerpt.as_ref().filter(|excerpt| printable(&excerpt.text).len() == excerpt.text.len()) {
+        Some(excerpt) => {
+            let snippet = Snippet::source(&excerpt.text).line_start(location.line()).path(file);
+            snippet.annotation(AnnotationKind::Primary.span(excerpt.range())).into()
+        }
+        None => Origin::path(file).line(location.line()).char_column(location.column()).into(),
+    }
+}
+
+pub(super) fn render(problem: &Problem<'_>) -> String {
+    let level = match problem.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let others = problem.locations.get(1..).unwrap_or_default();
+    let listed = others.iter().take(MOST_PLACES).map(ToString::to_string);
+    let unlisted = (others.len() > MOST_PLACES).then(|| format!("and {} more", others.len() - MOST_PLACES));
+    let also =
+        (!others.is_empty()).then(|| ("also at", listed.chain(unlisted).collect::<Vec<_>>().join(", ")));
+    let details = also
+        .iter()
+        .chain(&problem.details)
+        .map(|(label, text)| Level::NOTE.with_name(*label).message(printable(text)));
+    let group =
+        annotate_snippets::Group::with_title(level.primary_title(printable(&problem.title)).id(problem.id))
+            .elements(problem.locations.first().map(|location| place(location)))
+            .elements(details);
+    Renderer::styled().term_width(WIDTH).render(&[group]) + "\n\n"
+}

@@ -1,0 +1,164 @@
+//! The report for people.
+
+use std::fmt::Write;
+
+use super::{Command, Outcome, Report, printable, problem::Problem, snippet};
+use crate::{diagnostic::Severity, mirror::Status, plan::Task};
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(super) fn size(bytes: u64) -> String {
+    indicatif::BinaryBytes(bytes).to_string()
+}
+
+pub(super) fn summary(report: &Report) -> String {
+    let mut summary = count(report.outcomes.len(), "image");
+    let statuses: Vec<_> =
+        report.counts().iter().map(|(status, number)| format!("{number} {status}")).collect();
+    if !statuses.is_empty() {
+        let _ = write!(summary, ": {}", statuses.join(", "));
+    }
+    let excused = report.outcomes.iter().filter(|outcome| {
+        outcome.is_in_baseline == Some(true) && outcome.status().is_some_and(|status| !status.is_ok())
+    });
+    if let number @ 1.. = excused.count() {
+        let _ = write!(summary, " ({number} in the baseline)");
+    }
+    if report.command == Command::DryRun {
+        let due: Vec<_> = report.outcomes.iter().filter(|outcome| outcome.is_deferred).collect();
+        let bytes = due.iter().filter_map(|outcome| outcome.verdict.as_ref()?.size).sum();
+        let _ = write!(summary, "; a sync would copy {}, at most {}", count(due.len(), "image"), size(bytes));
+    }
+    for (severity, noun) in [(Severity::Error, "error"), (Severity::Warning, "warning")] {
+        if let number @ 1.. =
+            report.diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count()
+        {
+            let _ = write!(summary, "; {}", count(number, noun));
+        }
+    }
+    let names: Vec<_> = report.read.iter().take(3).map(|read| read.name.as_str()).collect();
+    let (documents, files) = report
+        .read
+        .iter()
+        .fold((0, 0), |(documents, files), read| (documents + read.documents, files + read.files));
+    let _ = match report.read.len() {
+        0 => write!(summary, ". Read no manifests."),
+        paths => {
+            let more = if paths > names.len() {
+                format!(" and {} more", paths - names.len())
+            } else {
+                String::new()
+            };
+            write!(
+                summary,
+                ". Read {} in {} from {}{more}.",
+                count(documents, "document"),
+                count(files, "file"),
+                names.join(", ")
+            )
+        }
+    };
+    if report.left_pipe_unread {
+        summary.push_str(
+            " The pipe on stdin was left unread because the config has `paths`; pass `-` to read it.",
+        );
+    }
+    printable(&summary)
+}
+
+fn plan_entry(outcome: &Outcome, text: &mut String) {
+    let mut lines = Vec::new();
+    if let Task::Mirror { job, rule, .. } = &outcome.entry.task {
+        lines.extend(job.sources.iter().map(|source| ("source", source.to_string())));
+        lines.push(("target", job.target.to_string()));
+        let platforms: Vec<_> = job.platforms.iter().map(ToString::to_string).collect();
+        lines.extend((!platforms.is_empty()).then(|| ("needs", platforms.join(", "))));
+        lines.push(("rule", rule.clone()));
+    }
+    lines.extend(outcome.status().map(|status| ("status", status.to_string())));
+    lines.extend(outcome.reason().map(|reason| ("reason", reason.to_owned())));
+    let _ = writeln!(text, "{}", outcome.entry.image);
+    for (label, value) in lines {
+        let _ = writeln!(text, "  {label:<6}  {}", printable(&value));
+    }
+}
+
+fn passing_row(outcome: &Outcome, status: &str, text: &mut String) {
+    let entry = &outcome.entry;
+    let _ = write!(text, "\x1b[32m{status:<10}\x1b[0m {}", entry.image);
+    let _ = match (entry.target(), outcome.verdict.as_ref().and_then(|verdict| verdict.source.as_ref())) {
+        (Some(target), _) if *target != entry.image => write!(text, " -> {target}"),
+        (_, Some(source)) => write!(text, " <- {source}"),
+        _ => Ok(()),
+    };
+    if let Some(bytes) = outcome.verdict.as_ref().and_then(|verdict| verdict.size) {
+        let _ = write!(text, " ({})", size(bytes));
+    }
+    text.push('\n');
+}
+
+/// What passes gets a row and what does not a snippet, last, where a log's reader looks first.
+fn verdicts(report: &Report, is_quiet: bool) -> String {
+    let (mut rows, mut problems) = (String::new(), String::new());
+    for outcome in &report.outcomes {
+        match Problem::of_outcome(report, outcome) {
+            _ if report.command == Command::DryRun && outcome.is_deferred => {
+                passing_row(outcome, "would copy", &mut rows)
+            }
+            Some(problem) if !is_quiet || problem.severity == Severity::Error => {
+                problems.push_str(&snippet::render(&problem))
+            }
+            _ if is_quiet => {}
+            _ => passing_row(outcome, outcome.status().map_or("", Status::name), &mut rows),
+        }
+    }
+    let gap = if rows.is_empty() || problems.is_empty() { "" } else { "\n" };
+    rows + gap + &problems
+}
+
+pub(super) fn render(report: &Report, is_quiet: bool) -> String {
+    let mut text = String::new();
+    match report.command {
+        Command::Scan => {
+            report.outcomes.iter().for_each(|outcome| text.extend([&outcome.entry.image.to_string(), "\n"]))
+        }
+        Command::Plan => report.outcomes.iter().for_each(|outcome| plan_entry(outcome, &mut text)),
+        _ => return verdicts(report, is_quiet),
+    }
+    text
+}
+
+pub(super) fn table(report: &Report) -> String {
+    let mut rows = vec![["IMAGE", "STATUS", "WHERE", "OBJECT", "FOUND BY", "WHY"].map(str::to_owned)];
+    for outcome in &report.outcomes {
+        rows.extend(outcome.entry.occurrences.iter().map(|occurrence| {
+            let status = outcome.status().map_or("", Status::name);
+            let (image, location) = (outcome.entry.image.to_string(), occurrence.location.to_string());
+            [
+                &image,
+                status,
+                &location,
+                occurrence.object().unwrap_or("-"),
+                occurrence.found_by.name(),
+                &occurrence.why,
+            ]
+            .map(printable)
+        }));
+    }
+    let columns: Vec<_> = (0..6).filter(|&column| column != 1 || report.command != Command::Scan).collect();
+    let widths: Vec<_> = columns
+        .iter()
+        .map(|&column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0))
+        .collect();
+    let line = |row: &[String; 6]| {
+        let cells: String = columns
+            .iter()
+            .zip(&widths)
+            .map(|(&column, &width)| format!("{:<width$}  ", row[column], width = width.min(200)))
+            .collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}

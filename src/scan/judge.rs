@@ -1,0 +1,108 @@
+//! Whether a text is an image, given how strongly its place suggests one.
+//!
+//! Nearly any word is a valid reference, so the less the place says, the more the text must.
+
+use super::placeholder;
+use crate::reference::{Reference, Spelling};
+
+const FILE_ENDINGS: [&str; 22] = [
+    "png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "iso", "img", "qcow2", "raw", "ova", "vhd", "vhdx",
+    "vmdk", "gz", "xz", "tar", "yaml", "yml", "json", "git",
+];
+/// Media types, web assets and Compute Engine's disks start like a Docker Hub name.
+const NOT_NAMESPACES: [&str; 8] =
+    ["image", "images", "img", "static", "assets", "public", "projects", "global"];
+const SOURCE_HOSTS: [&str; 6] =
+    ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "golang.org", "gopkg.in"];
+/// A host with one of these labels is a registry, whatever the tag looks like.
+const REGISTRY_LABELS: [&str; 13] =
+    ["docker", "quay", "ghcr", "gcr", "nvcr", "mcr", "cgr", "ecr", "azurecr", "pkg", "xpkg", "harbor", "cr"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hint {
+    /// The place says nothing.
+    None,
+    /// Its name mentions images, as `IMAGE_FOR_BACKUPS` does.
+    Mentioned,
+    /// It is named as an image, as `backupImage` is.
+    Named,
+}
+
+fn is_release_tag(tag: &str) -> bool {
+    let numbers = tag.strip_prefix('v').unwrap_or(tag);
+    let has_dotted_number =
+        numbers.starts_with(|c: char| c.is_ascii_digit()) && (numbers != tag || tag.contains('.'));
+    has_dotted_number || matches!(tag, "latest" | "stable" | "alpine")
+}
+
+fn is_registry(host: &str) -> bool {
+    host.split(['.', '-', ':']).any(|label| REGISTRY_LABELS.contains(&label) || label.contains("registry"))
+        || host.ends_with(":5000")
+}
+
+/// Where source code lives, or the prefix of a label, a taint or a resource name.
+pub(super) fn is_not_registry(host: &str) -> bool {
+    SOURCE_HOSTS.contains(&host)
+        || ((host.ends_with("kubernetes.io") || host.ends_with("k8s.io")) && !is_registry(host))
+}
+
+/// A file's name or path, not a repository's.
+pub(super) fn is_file(spelling: Spelling<'_>) -> bool {
+    spelling.name.rsplit_once('.').is_some_and(|(_, ending)| FILE_ENDINGS.contains(&ending))
+        || spelling
+            .name
+            .split_once('/')
+            .is_some_and(|(first, _)| NOT_NAMESPACES.contains(&first) && !spelling.is_versioned())
+}
+
+/// `example.com:5000`, `localhost:9090`, `16:9`.
+fn is_address_or_ratio(spelling: Spelling<'_>) -> bool {
+    let Spelling { name, tag, .. } = spelling;
+    let has_number = tag.is_some_and(|tag| tag.bytes().all(|b| b.is_ascii_digit()));
+    !name.contains(|c: char| c.is_ascii_alphabetic())
+        || (has_number && !name.contains('/') && (name.contains('.') || name == "localhost"))
+}
+
+/// Nothing but an image looks like this.
+fn is_unmistakable(spelling: Spelling<'_>) -> bool {
+    let Some(host) = spelling.host().filter(|host| host.contains(['.', ':'])) else {
+        return spelling.digest.is_some();
+    };
+    // `acme.io/gpu:NoSchedule` is a taint and `acme.io/gpu:1` a quantity; a deeper path is neither.
+    let is_deep = spelling.name.matches('/').count() > 1;
+    let fits = |tag: &str| is_registry(host) || is_release_tag(tag) || (is_deep && !host.contains(':'));
+    spelling.digest.is_some() || (!is_not_registry(host) && spelling.tag.is_some_and(fits))
+}
+
+/// Whether a text with a tag or a digest is an image. Placeholders in it count as fitting.
+pub(super) fn is_versioned_image(text: &str, hint: Hint) -> bool {
+    let filled = placeholder::filled(text);
+    let spelling = Spelling::of(&filled);
+    if !spelling.is_versioned() || is_file(spelling) || is_address_or_ratio(spelling) {
+        return false;
+    }
+    if filled.parse::<Reference>().is_err() {
+        // A typo in an image's name must be reported, not taken for some other kind of text.
+        let is_word = |c: char| c.is_alphanumeric() || "._-/:@+".contains(c);
+        return hint == Hint::Named
+            && filled.chars().all(is_word)
+            && !filled.contains("://")
+            && spelling.host().is_some();
+    }
+    match hint {
+        Hint::Named => true,
+        Hint::Mentioned => spelling.name.contains('/') || spelling.tag.is_none_or(is_release_tag),
+        Hint::None => is_unmistakable(spelling),
+    }
+}
+
+/// Whether a text without a tag could be a repository's name.
+pub(super) fn is_repository(text: &str) -> bool {
+    let filled = placeholder::filled(text);
+    let spelling = Spelling::of(&filled);
+    filled.parse::<Reference>().is_ok()
+        && !is_file(spelling)
+        && !is_address_or_ratio(spelling)
+        && !spelling.host().is_some_and(is_not_registry)
+        && !matches!(text, "true" | "false" | "none" | "default" | "auto")
+}

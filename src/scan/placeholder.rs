@@ -1,0 +1,137 @@
+//! The parts of a text that only something else can fill in: variables, template actions and parameters.
+//!
+//! Braces would upset the YAML parser, so before parsing, an unset variable's braces and whole
+//! template actions are replaced by private-use characters.
+
+use std::ops::Range;
+
+use crate::yaml::{Span, Substitution};
+
+const VARIABLE_START: &str = "\u{e000}";
+const VARIABLE_END: &str = "\u{e001}";
+const ACTION: &str = "\u{e002}";
+
+/// Template actions that print nothing.
+const CONTROL_WORDS: [&str; 9] =
+    ["if", "else", "end", "range", "with", "define", "block", "break", "continue"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// `${NAME}`, with no value given.
+    Variable,
+    /// `{{ … }}`
+    Action,
+    /// `$(NAME)`
+    Parameter,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Placeholder<'t> {
+    pub kind: Kind,
+    pub range: Range<usize>,
+    /// What is between its brackets.
+    pub inside: &'t str,
+}
+
+pub(super) fn for_variable(name: &str) -> String {
+    format!("{VARIABLE_START}{name}{VARIABLE_END}")
+}
+
+/// Every placeholder, in order. The search ends at one that is never closed.
+pub(super) fn all(text: &str) -> impl Iterator<Item = Placeholder<'_>> {
+    const BRACKETS: [(&str, &str, Kind); 5] = [
+        (VARIABLE_START, VARIABLE_END, Kind::Variable),
+        (ACTION, "", Kind::Action),
+        ("{{", "}}", Kind::Action),
+        ("${", "}", Kind::Variable),
+        ("$(", ")", Kind::Parameter),
+    ];
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let (start, (open, close, kind)) = memchr::memchr3_iter(b'$', b'{', 0xEE, &text.as_bytes()[done..])
+            .map(|offset| done + offset)
+            .find_map(|start| {
+                Some((start, BRACKETS.into_iter().find(|(open, ..)| text[start..].starts_with(open))?))
+            })?;
+        let rest = &text[start + open.len()..];
+        let inside = &rest[..rest.find(close)?];
+        done = start + open.len() + inside.len() + close.len();
+        Some(Placeholder { kind, range: start..done, inside: inside.trim() })
+    })
+}
+
+pub(super) fn first(text: &str) -> Option<Placeholder<'_>> {
+    all(text).next()
+}
+
+/// The placeholder that is all of the text.
+pub(super) fn whole(text: &str) -> Option<Placeholder<'_>> {
+    first(text).filter(|placeholder| placeholder.range.len() == text.len())
+}
+
+/// The text with each placeholder replaced by something that fits a name or a tag, to see its shape.
+pub(super) fn filled(text: &str) -> String {
+    let mut filled = String::new();
+    let mut done = 0;
+    for Placeholder { range, .. } in all(text) {
+        filled.push_str(&text[done..range.start]);
+        match () {
+            () if filled.ends_with("@sha256:") => filled.push_str(&"0".repeat(64)),
+            () if filled.ends_with('@') => filled.push_str(&format!("sha256:{}", "0".repeat(64))),
+            () if filled.contains(':') => filled.push_str("1.0"),
+            () => filled.push('x'),
+        }
+        done = range.end;
+    }
+    filled + &text[done..]
+}
+
+/// The text as its author would know it.
+pub(super) fn shown(text: &str) -> String {
+    text.replace(VARIABLE_START, "${").replace(VARIABLE_END, "}").replace(ACTION, "{{ … }}")
+}
+
+/// Why a text has no value yet, to follow its subject, and what to do about it.
+pub(super) fn explain(text: &str) -> Option<(String, String)> {
+    let Placeholder { kind, inside, .. } = first(text)?;
+    Some(match kind {
+        Kind::Variable => (
+            format!("needs the variable {inside}"),
+            format!("pass `--var {inside}=VALUE`, or set it under [vars] in mirrors.toml"),
+        ),
+        Kind::Action => ("is a template".to_owned(), "scan the rendered manifests".to_owned()),
+        Kind::Parameter => (
+            format!("needs a value for {inside}"),
+            "give it a default, or scan the object that sets it too".to_owned(),
+        ),
+    })
+}
+
+/// A Go template with its actions out of the parser's way: those that print become placeholders,
+/// and the rest vanish, so that every branch is read.
+pub(super) fn without_actions(template: &Span) -> Span {
+    let text = template.text();
+    let mut substitutions = Vec::new();
+    let mut done = 0;
+    while let Some(start) = text[done..].find("{{").map(|offset| done + offset) {
+        let Some(end) = text[start..].find("}}").map(|offset| start + offset + 2) else { break };
+        let inside = text[start + 2..end - 2].trim_matches(['-', ' ', '\t', '\n']);
+        let word = inside.split([' ', '(', '\n']).next().unwrap_or_default();
+        let is_control = CONTROL_WORDS.contains(&word)
+            || word.starts_with("/*")
+            || (word.starts_with('$') && inside.contains("= "));
+        // Alone on its line, or piped to `nindent`, an action prints lines of YAML that we cannot know.
+        let prints_lines = || {
+            let is_blank = |c: char| c == ' ' || c == '\t' || c == '\r';
+            let (before, after) =
+                (text[..start].trim_end_matches(is_blank), text[end..].trim_start_matches(is_blank));
+            inside.contains("nindent")
+                || ((before.is_empty() || before.ends_with('\n'))
+                    && (after.is_empty() || after.starts_with('\n')))
+        };
+        let stand_in = if is_control || prints_lines() { "" } else { ACTION };
+        substitutions.push(Substitution { range: start..end, text: stand_in.to_owned() });
+        done = end;
+    }
+    template.substituted(substitutions)
+}

@@ -1,0 +1,102 @@
+//! Containers, image volumes and their like: the places that hold an image beyond doubt.
+
+use super::{Field, Group};
+use crate::{
+    platform::Platform,
+    scan::{
+        FoundBy, Site, names,
+        object::Dialect,
+        placeholder,
+        walk::{Context, Via, Walker},
+    },
+    yaml::Node,
+};
+
+/// What a map that is reached this way is, if it is a container of some sort.
+pub(super) fn role(via: Via<'_>, dialect: Dialect) -> Option<FoundBy> {
+    match via.key {
+        key if via.is_item && (key == "sidecars" || names::strip(key, "containers").is_some()) => {
+            Some(FoundBy::Container)
+        }
+        "relatedImages" | "containerDisk" => Some(FoundBy::Field),
+        "steps" | "stepTemplate" | "spec" | "container" | "script" if dialect == Dialect::Pipeline => {
+            Some(FoundBy::Container)
+        }
+        _ if dialect == Dialect::Compose && via.above == "services" => Some(FoundBy::Compose),
+        _ => None,
+    }
+}
+
+/// The one value that a pod requires of a node's label.
+fn selected<'a>(pod: Node<'a>, label: &str) -> Option<&'a str> {
+    let is_label = |key: &str| key.strip_prefix("beta.").unwrap_or(key) == label;
+    let by_selector =
+        || pod.get("nodeSelector")?.entries().iter().find(|entry| is_label(entry.key))?.value.text();
+    let by_affinity = || {
+        let terms = pod.items_at(
+            "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms",
+        );
+        // A pod that may run on several platforms does not say that the cluster has each of them.
+        let mut values = terms.map(|term| {
+            let is_wanted = |test: &Node<'_>| {
+                test.text_at("key").is_some_and(is_label) && test.text_at("operator") == Some("In")
+            };
+            let values: Vec<_> =
+                term.items_at("matchExpressions").find(is_wanted)?.items_at("values").collect();
+            if let [only] = values[..] { only.text() } else { None }
+        });
+        let first = values.next()??;
+        values.all(|value| value == Some(first)).then_some(first)
+    };
+    by_selector()
+        .or_else(by_affinity)
+        .filter(|value| !value.is_empty() && placeholder::first(value).is_none())
+}
+
+/// The platform that a pod's images must offer.
+pub(in crate::scan) fn pod_platform(pod: Node<'_>) -> Option<Platform> {
+    let os = selected(pod, "kubernetes.io/os").or_else(|| pod.text_at("os.name"));
+    Platform::selected(os, selected(pod, "kubernetes.io/arch"))
+}
+
+impl Walker<'_> {
+    /// Takes out of `fields` what only a container or a volume explains. A container's ordinary
+    /// `image` stays, because chart values give even that a `tag` beside it.
+    pub(super) fn container<'a>(
+        &mut self,
+        map: Node<'a>,
+        fields: &mut Vec<Field<'a>>,
+        group: Group<'a>,
+        context: Context<'a>,
+    ) {
+        if (group.via.above, group.via.key) == ("volumes", "image") {
+            for field in fields.extract_if(.., |field| field.name == "reference") {
+                self.found_whole(&field.span(), (FoundBy::ImageVolume, field.name), context);
+            }
+        }
+        let Some(found_by) = group.container else { return };
+        let is_built_here =
+            found_by == FoundBy::Compose && matches!(map.text_at("pull_policy"), Some("build" | "never"));
+        // Istio's injector replaces `auto` with its own proxy image.
+        let is_injected = |image: &str| image == "auto" && map.text_at("name") == Some("istio-proxy");
+        fields.retain(|field| field.name != "image" || !(is_built_here || is_injected(field.text)));
+        if context.dialect == Dialect::Workload {
+            for field in fields.extract_if(.., |field| field.name == "image") {
+                self.found_whole(&field.span(), (found_by, field.name), context);
+            }
+        }
+        let Some(image) = map.get("image").filter(|image| !self.taken.contains(&image.id())) else { return };
+        if image.is_template_action() {
+            let site = Site::Fixed("it is a template");
+            self.found("{{ … }}".to_owned(), &[image.span()], (found_by, "image"), site, context);
+        } else if context.dialect == Dialect::Workload && (image.is_map() || image.is_list()) {
+            self.found(
+                "{…}".to_owned(),
+                &[image.span()],
+                (found_by, "image"),
+                Site::Fixed("it is not text"),
+                context,
+            );
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Documents inside strings. Text that turns out not to be YAML is ordinary, and passes in silence.
+
+use std::sync::{Arc, LazyLock};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use memchr::memmem::Finder;
+
+use super::Field;
+use crate::{
+    diagnostic::{Code, Diagnostic},
+    scan::{
+        FoundBy,
+        judge::{self, Hint},
+        placeholder,
+        walk::{Context, Via, Walker},
+    },
+    yaml::{self, Fault, Node, Span, Tree},
+};
+
+const DEEPEST_EMBEDDING: usize = 8;
+/// Keys of containerd's and CRI-O's TOML, which cloud-init files carry.
+const PAUSE_KEYS: [&str; 3] = ["sandbox_image", "sandbox", "pause_image"];
+
+/// A quick look that spares parsing dashboards, certificates and the like.
+fn may_hold_image(text: &str) -> bool {
+    static WORDS: LazyLock<[Finder<'static>; 6]> =
+        LazyLock::new(|| ["mage", "MAGE", "epo", "apiVersion", "@sha256:", "containers"].map(Finder::new));
+    let has_tagged_path = || {
+        memchr::memchr_iter(b':', text.as_bytes()).any(|colon| {
+            let before =
+                text[..colon].bytes().rev().take_while(|b| b.is_ascii_alphanumeric() || b"._-/".contains(b));
+            !text[colon + 1..].starts_with([' ', '\n', '/']) && before.into_iter().any(|b| b == b'/')
+        })
+    };
+    WORDS.iter().any(|word| word.find(text.as_bytes()).is_some()) || has_tagged_path()
+}
+
+/// A document, or else the template of one, with whether it was a template.
+pub(in crate::scan) fn parse(document: &Span) -> Result<(Arc<Tree>, bool), Fault> {
+    let text = document.text();
+    // JSON is never a Go template, though its strings may hold some.
+    let is_json = text.trim_start().strip_prefix(['{', '[']).is_some_and(|rest| !rest.starts_with('{'));
+    if !text.contains("{{") {
+        return Ok((Tree::parse(document)?, false));
+    }
+    let as_it_is = || Tree::parse(document).map(|tree| (tree, false));
+    let as_template = || Tree::parse(&placeholder::without_actions(document)).map(|tree| (tree, true));
+    if is_json { as_it_is().or_else(|_| as_template()) } else { as_template().or_else(|_| as_it_is()) }
+}
+
+fn decoded(span: &Span) -> Option<Span> {
+    let bytes = STANDARD.decode(span.text().split_ascii_whitespace().collect::<String>()).ok()?;
+    Some(span.yielding(String::from_utf8(bytes).ok()?))
+}
+
+/// The bodies of a script's here-documents.
+fn here_documents(script: &Span) -> Vec<Span> {
+    let text = script.text();
+    let mut bodies = Vec::new();
+    let mut open: Option<(&str, usize)> = None;
+    let mut offset = 0;
+    for line in text.split_inclusive('\n') {
+        match open {
+            Some((end, start)) if line.trim() == end => {
+                bodies.push(script.slice(start..offset));
+                open = None;
+            }
+            Some(_) => {}
+            None => {
+                let word = line.split_once("<<").and_then(|(_, rest)| {
+                    rest.trim_start_matches(['-', ' ', '"', '\'', '\\'])
+                        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                        .next()
+                });
+                open = word.filter(|word| !word.is_empty()).map(|word| (word, offset + line.len()));
+            }
+        }
+        offset += line.len();
+    }
+    bodies
+}
+
+impl Walker<'_> {
+    /// Reads a value as documents, if it may be such. Returns whether it held a map or a list.
+    pub(super) fn embedded<'a>(&mut self, field: Field<'a>, via: Via<'a>, context: Context<'a>) -> bool {
+        let text = field.text;
+        let is_encoded = field.name == "content" && !text.contains([':', ' ']) && text.len() > 16;
+        let is_prose = field.name.ends_with(".md")
+            || matches!(field.name, "message" | "notes" | "example" | "expr" | "query");
+        let is_document = text.contains('\n')
+            || text.starts_with('{')
+            || (text.starts_with('[') && text.contains('{'))
+            || text.contains(": ");
+        if is_prose
+            || context.embedding >= DEEPEST_EMBEDDING
+            || !(is_encoded || (is_document && may_hold_image(text)))
+        {
+            return false;
+        }
+        // The first line's indentation belongs to the document.
+        let span =
+            if field.node.text().map(str::trim) == Some(text) { field.node.span() } else { field.span() };
+        let Some(span) = (if is_encoded { decoded(&span) } else { Some(span) }) else { return false };
+        // Charts take lists such as `extraContainers` as strings, so the key still counts.
+        self.stream(&span, Via { key: field.name, above: via.key, ..Via::default() }, context)
+    }
+
+    fn stream(&mut self, stream: &Span, via: Via<'_>, outer: Context<'_>) -> bool {
+        let context = Context { embedding: outer.embedding + 1, platform: None, global: None, ..outer };
+        let mut held_document = false;
+        for document in yaml::documents(stream) {
+            match parse(&document) {
+                Ok((tree, is_template)) if tree.roots().any(|root| root.is_map() || root.is_list()) => {
+                    held_document = true;
+                    // Node ids mean nothing once their tree is gone.
+                    let taken = std::mem::take(&mut self.taken);
+                    tree.roots()
+                        .for_each(|root| self.document(root, via, Context { is_template, ..context }));
+                    self.taken = taken;
+                }
+                Err(fault) if fault.is_limit && document.text().contains("image") => {
+                    let message = format!("cannot read the document in this string: {}", fault.message);
+                    let location = crate::scan::find::locate(&fault.at, true);
+                    self.harvest
+                        .diagnostics
+                        .push(Diagnostic::new(Code::InvalidYaml, message).at(location).help("flatten it"));
+                }
+                _ => self.other_text(&document, context),
+            }
+        }
+        held_document
+    }
+
+    /// The few forms in which text that is not YAML still names an image for certain.
+    fn other_text(&mut self, text: &Span, context: Context<'_>) {
+        let bodies = here_documents(text);
+        if context.embedding < DEEPEST_EMBEDDING {
+            for body in &bodies {
+                self.stream(body, Via::default(), context);
+            }
+        }
+        if !bodies.is_empty() || context.is_secret {
+            return;
+        }
+        let is_template = text.text().contains("{{");
+        for line in text.text().lines().map(|line| line.trim_start_matches([' ', '\t', '-'])) {
+            let setting = line.split_once('=').filter(|(key, _)| PAUSE_KEYS.contains(&key.trim()));
+            let field = line.split_once(':').filter(|(key, _)| is_template && *key == "image");
+            let Some((key, rest)) = setting.or(field) else { continue };
+            let value = rest.split(" #").next().unwrap_or(rest).trim().trim_matches(['"', '\'']);
+            if judge::is_versioned_image(value, Hint::Named) {
+                self.found_whole(&text.part(value), (FoundBy::Field, key.trim()), context);
+            }
+        }
+    }
+
+    /// A Secret may carry manifests or chart values. Nothing else in it is looked at.
+    pub(in crate::scan) fn secret(&mut self, secret: Node<'_>, context: Context<'_>) {
+        let values = |key| {
+            secret
+                .get(key)
+                .map(Node::entries)
+                .unwrap_or_default()
+                .into_iter()
+                .filter(|entry| entry.value.text().is_some())
+        };
+        let plain = values("stringData").map(|entry| entry.value.span());
+        let encoded = values("data").filter_map(|entry| decoded(&entry.value.span()));
+        for value in plain.chain(encoded).filter(|value| value.text().contains("image")) {
+            if context.embedding < DEEPEST_EMBEDDING {
+                self.stream(&value, Via::default(), context);
+            }
+        }
+    }
+}

@@ -1,0 +1,361 @@
+//! A field that is named as an image, together with its siblings that hold the registry, the tag
+//! or the digest.
+//!
+//! Siblings belong together when their names share a stem: `image` and `tag`, `fooImage` and
+//! `fooImageTag`, `FOO_REPOSITORY` and `FOO_VERSION`.
+
+use std::collections::BTreeMap;
+
+use super::{Field, Group, arguments::expanded, values::is_filled_in_elsewhere};
+use crate::{
+    diagnostic::{Code, Diagnostic},
+    reference::{Spelling, Tag, is_host},
+    scan::{
+        FoundBy, Pin, Site, Written,
+        judge::{self, Hint},
+        names,
+        object::Dialect,
+        placeholder,
+        site::name_in,
+        walk::{Context, Walker},
+    },
+    yaml::{Node, Span},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Registry,
+    Repository,
+    Image,
+    Name,
+    Tag,
+    Version,
+    Digest,
+}
+
+const ROLES: [(&str, Role); 11] = [
+    ("image", Role::Image),
+    ("name", Role::Name),
+    ("tag", Role::Tag),
+    ("version", Role::Version),
+    ("repository", Role::Repository),
+    ("repo", Role::Repository),
+    ("registry", Role::Registry),
+    ("hub", Role::Registry),
+    ("digest", Role::Digest),
+    ("sha", Role::Digest),
+    ("sha256", Role::Digest),
+];
+
+/// A field with a role.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    field: Field<'a>,
+    /// Its place among the fields; `None` if it is from the map above.
+    index: Option<usize>,
+    role: Role,
+    stem: &'a str,
+    /// Whether its name, or that of its map, says that it is about an image.
+    is_explicit: bool,
+}
+
+impl<'a> Part<'a> {
+    fn new(field: Field<'a>, index: Option<usize>, in_image_map: bool) -> Option<Self> {
+        let (rest, role) =
+            ROLES.iter().find_map(|&(suffix, role)| Some((names::strip(field.name, suffix)?, role)))?;
+        let (stem, is_explicit) = match names::strip(rest, "image") {
+            _ if role == Role::Image => (rest, true),
+            Some(stem) => (stem, true),
+            None => (rest, in_image_map && rest.is_empty()),
+        };
+        let stem = stem.trim_start_matches('-');
+        // `baseImage` and `dockerImage` are the image, and go with a plain `tag` or `version`.
+        let is_filler = ["base", "docker", "container"].iter().any(|word| stem.eq_ignore_ascii_case(word));
+        let stem = if is_filler && is_explicit { "" } else { stem };
+        (role != Role::Name || is_explicit).then_some(Self { field, index, role, stem, is_explicit })
+    }
+
+    fn is_anchor(&self) -> bool {
+        matches!(self.role, Role::Image | Role::Name | Role::Repository)
+    }
+}
+
+/// The parts that share a stem.
+struct Family<'a>(Vec<Part<'a>>);
+
+/// A reference as some fields spell it.
+struct Assembly<'a> {
+    /// The part that ends the repository's name, and may go on with a tag.
+    anchor: Part<'a>,
+    /// The parts before it, outermost first.
+    prefix: Vec<Part<'a>>,
+    tag: Option<Part<'a>>,
+    digest: Option<Part<'a>>,
+}
+
+fn has_host(text: &str) -> bool {
+    text.split_once('/').is_some_and(|(first, _)| is_host(first) && placeholder::first(first).is_none())
+}
+
+fn is_prefix(text: &str) -> bool {
+    judge::is_repository(&format!("{}/x", text.trim_end_matches('/')))
+}
+
+fn is_tag(text: &str) -> bool {
+    let filled = placeholder::filled(text);
+    filled.starts_with('@')
+        || filled
+            .split('@')
+            .next()
+            .is_some_and(|tag| tag.starts_with("sha256:") || tag.replace('+', "_").parse::<Tag>().is_ok())
+}
+
+impl<'a> Family<'a> {
+    /// The part with a value in this role; `imageTag` wins over `tag`.
+    fn get(&self, role: Role) -> Option<Part<'a>> {
+        let parts = self.0.iter().filter(|part| part.role == role && !part.field.text.is_empty());
+        parts.max_by_key(|part| (part.index.is_some(), part.is_explicit)).copied()
+    }
+
+    fn assemble(&self, anchor: Part<'a>, global: Option<Node<'a>>) -> Assembly<'a> {
+        let own = Spelling::of(anchor.field.text);
+        let tag = self
+            .get(Role::Tag)
+            .or_else(|| self.get(Role::Version))
+            .filter(|tag| !own.is_versioned() && is_tag(tag.field.text));
+        let is_pinned = own.digest.is_some() || tag.is_some_and(|tag| tag.field.text.contains("sha256:"));
+        let is_digest =
+            |part: &Part<'_>| part.field.text.len() >= 64 || placeholder::first(part.field.text).is_some();
+        let digest = self.get(Role::Digest).filter(|digest| !is_pinned && is_digest(digest));
+        let mut prefix = Vec::new();
+        // Beside a complete reference, a `repository` that names no registry is someone's source code.
+        let joins = |part: &Part<'_>| {
+            is_prefix(part.field.text)
+                && (!own.is_versioned() || part.is_explicit || has_host(&format!("{}/", part.field.text)))
+        };
+        if anchor.role != Role::Repository && !has_host(own.name) {
+            prefix.extend(self.get(Role::Repository).filter(joins));
+        }
+        if !has_host(own.name) && !prefix.iter().any(|part| has_host(&format!("{}/", part.field.text))) {
+            let shared = |key| {
+                Part::new(Field::new("registry", global?.at(key)?)?, None, false)
+                    .filter(|part| !part.field.text.is_empty())
+            };
+            let is_split = tag.is_some() || digest.is_some();
+            // Charts in Bitnami's style let `global.imageRegistry` win over each image's own.
+            let registry = (shared("imageRegistry").filter(|_| is_split))
+                .or_else(|| self.get(Role::Registry).filter(joins))
+                .or_else(|| shared("image.registry").filter(|_| is_split))
+                .or_else(|| shared("hub").filter(|_| is_split && !own.name.contains('/')));
+            prefix.splice(0..0, registry);
+        }
+        Assembly { anchor, prefix, tag, digest }
+    }
+
+    /// The parts that each end a reference: several only where a flag or a template's branch repeats.
+    fn anchors(&self, group: Group<'_>) -> Vec<Part<'a>> {
+        let repository = self.get(Role::Repository);
+        // Beside a repository, `name` is a label in a list, or repeats the repository's end.
+        let is_label = |name: &Part<'_>| {
+            repository.is_some_and(|repository| {
+                let text = repository.field.text;
+                (group.via.is_item && name.field.name == "name")
+                    || (text.matches('/').count() > 1 && text.rsplit('/').next() == Some(name.field.text))
+            })
+        };
+        let role = match () {
+            () if self.get(Role::Image).is_some() => Role::Image,
+            () if self.get(Role::Name).is_some_and(|name| !is_label(&name)) => Role::Name,
+            () => Role::Repository,
+        };
+        self.0.iter().filter(|part| part.role == role && !part.field.text.is_empty()).copied().collect()
+    }
+}
+
+impl<'a> Assembly<'a> {
+    fn parts(&self) -> impl Iterator<Item = Part<'a>> {
+        [self.anchor].into_iter().chain(self.prefix.iter().copied()).chain(self.tag).chain(self.digest)
+    }
+
+    fn is_split(&self) -> bool {
+        self.parts().count() > 1
+    }
+
+    fn text(&self, anchor: &str) -> String {
+        let mut text: String =
+            self.prefix.iter().flat_map(|part| [part.field.text.trim_end_matches('/'), "/"]).collect();
+        text.push_str(anchor);
+        if let Some(tag) = self.tag.map(|tag| tag.field.text.trim_start_matches('@')) {
+            text.push(if tag.starts_with("sha256:") { '@' } else { ':' });
+            text.push_str(tag);
+        }
+        if let Some(digest) = self.digest.map(|digest| digest.field.text.trim_start_matches('@')) {
+            text.push_str(if digest.len() == 64 { "@sha256:" } else { "@" });
+            text.push_str(digest);
+        }
+        text
+    }
+
+    fn site(&self, anchor: &Span, family: &Family<'_>) -> Site {
+        let prefix = self
+            .prefix
+            .iter()
+            .map(|part| Field { text: part.field.text.trim_end_matches('/'), ..part.field }.span());
+        let is_free = |part: &&Part<'_>| {
+            names::strip(part.field.name, "digest").is_some() && part.field.node.text() == Some("")
+        };
+        let pin = match (family.0.iter().find(is_free), self.tag) {
+            (Some(digest), Some(_)) => Pin::Into(digest.field.span()),
+            (_, Some(tag)) => Pin::After(tag.field.span().end()),
+            (_, None) => Pin::After(anchor.end()),
+        };
+        Site::Written(Written::new(prefix.chain([name_in(anchor)]).collect(), pin))
+    }
+
+    /// Whether fields that give a tag or a digest make an image.
+    fn is_versioned_image(&self, text: &str, group: Group<'_>) -> bool {
+        let has_key = |key| group.map.is_some_and(|map| map.get(key).is_some());
+        let by_version = self.tag.is_some_and(|tag| tag.role == Role::Version);
+        let is_plausible = match self.anchor.role {
+            // A bare `repository` is as often git's or Helm's.
+            Role::Repository if !self.anchor.is_explicit => {
+                let is_source =
+                    names::has_word(group.via.key, &["git", "github", "source", "chart", "dependencies"])
+                        || ["branch", "chart", "url", "revision"].into_iter().any(has_key);
+                let is_tagged = self.tag.is_some_and(|tag| tag.role == Role::Tag) || self.digest.is_some();
+                !is_source && (is_tagged || has_host(text))
+            }
+            // `{name: gardenlinux, version: 1.2}` is a disk.
+            Role::Name if by_version => text.contains('/'),
+            _ => true,
+        };
+        let is_source_code = Spelling::of(text).host().is_some_and(judge::is_not_registry);
+        is_plausible && !is_source_code && judge::is_versioned_image(text, Hint::Named)
+    }
+
+    /// Whether a name without a tag means `latest` here, rather than being a part of something.
+    fn means_latest(&self, text: &str, family: &Family<'_>, group: Group<'_>, context: Context<'_>) -> bool {
+        let has_key = |key| group.map.is_some_and(|map| map.get(key).is_some());
+        let is_whole = matches!(self.anchor.role, Role::Image | Role::Name)
+            && self.anchor.field.name != "name"
+            && self.prefix.is_empty()
+            && !names::has_word(self.anchor.field.name, &["base"])
+            && !family.0.iter().any(|part| part.role == Role::Tag);
+        let is_disabled = group.map.is_some_and(|map| map.text_at("enabled") == Some("false"));
+        let is_container = self.anchor.field.name == "image"
+            && !is_disabled
+            && match context.dialect {
+                Dialect::Values => ["command", "args"].into_iter().any(has_key),
+                _ => ["command", "args", "ports", "volumeMounts", "replicas"].into_iter().any(has_key),
+            };
+        let is_setting = context.dialect == Dialect::Values && group.found_by == FoundBy::Field;
+        let awaits_value = placeholder::whole(text).is_some();
+        is_whole && (is_container || awaits_value || (text.contains('/') && !is_setting))
+    }
+}
+
+/// The fields that have a role, by stem, if any of them can end a reference.
+fn families<'a>(fields: &[Field<'a>], group: Group<'a>) -> impl Iterator<Item = Family<'a>> {
+    let via = group.via;
+    let in_image_map =
+        group.map.is_some() && (names::is_image_key(via.key) || names::strip(via.above, "images").is_some());
+    let mut parts: Vec<_> = fields
+        .iter()
+        .enumerate()
+        .filter_map(|(index, &field)| Part::new(field, Some(index), in_image_map))
+        .collect();
+    if !parts.iter().any(Part::is_anchor) {
+        parts.clear();
+    }
+    // `image: {repository: …}` with `imageTag` beside it.
+    if let (Some(owner), Some(stem), false) = (via.owner, names::strip(via.key, "image"), parts.is_empty()) {
+        let siblings = ["ImageTag", "imageTag", "Tag", "tag"].into_iter().filter_map(|name| {
+            let node = owner.get(&format!("{stem}{name}"))?;
+            Part::new(Field::new("tag", node)?, None, false)
+        });
+        parts.extend(siblings);
+    }
+    let mut families = BTreeMap::<_, Vec<_>>::new();
+    for part in parts {
+        families.entry(part.stem.to_ascii_lowercase()).or_default().push(part);
+    }
+    families.into_values().map(Family)
+}
+
+impl Walker<'_> {
+    /// Records the references that fields named as images make. Returns the indexes of the fields
+    /// that went into them, in order.
+    pub(super) fn named_references<'a>(
+        &mut self,
+        fields: &[Field<'a>],
+        group: Group<'a>,
+        context: Context<'a>,
+    ) -> Vec<usize> {
+        let mut used = Vec::new();
+        for family in families(fields, group) {
+            for anchor in family.anchors(group) {
+                let assembly = family.assemble(anchor, context.global);
+                if self.named_reference(&assembly, &family, group, context) {
+                    used.extend(assembly.parts().filter_map(|part| part.index));
+                }
+            }
+        }
+        used.sort_unstable();
+        used
+    }
+
+    fn named_reference(
+        &mut self,
+        assembly: &Assembly<'_>,
+        family: &Family<'_>,
+        group: Group<'_>,
+        context: Context<'_>,
+    ) -> bool {
+        let field = assembly.anchor.field;
+        let anchor = expanded(field.span(), group);
+        let text = assembly.text(anchor.text());
+        let container = group.container.filter(|_| field.name == "image");
+        if container.is_none() {
+            let is_step_input = context.dialect == Dialect::Pipeline && placeholder::first(&text).is_some();
+            let is_untrusted = context.is_secret && !judge::is_versioned_image(&text, Hint::None);
+            let is_other_thing =
+                names::rules_out(field.name) || names::is_disk(field.name) || names::is_disk(group.via.key);
+            if is_step_input || is_untrusted || is_other_thing || is_filled_in_elsewhere(&text) {
+                return false;
+            }
+            if Spelling::of(&placeholder::filled(&text)).is_versioned() {
+                if !assembly.is_versioned_image(&text, group) {
+                    return false;
+                }
+            } else if !judge::is_repository(&text) {
+                return false;
+            } else if !assembly.means_latest(&text, family, group, context) {
+                self.note_part(assembly.anchor, &text, context);
+                return false;
+            }
+        }
+        let found_by = match container {
+            Some(found_by) if !assembly.is_split() => found_by,
+            _ if assembly.is_split() && group.found_by == FoundBy::Field => FoundBy::SplitReference,
+            _ => group.found_by,
+        };
+        let spans: Vec<_> = [anchor.clone()]
+            .into_iter()
+            .chain(assembly.parts().skip(1).map(|part| part.field.span()))
+            .collect();
+        let why = assembly.parts().map(|part| part.field.name).collect::<Vec<_>>().join(", ");
+        self.found(text, &spans, (found_by, &why), assembly.site(&anchor, family), context);
+        true
+    }
+
+    fn note_part(&mut self, anchor: Part<'_>, text: &str, context: Context<'_>) {
+        if anchor.is_explicit && (text.contains('/') || anchor.role == Role::Repository) && !context.is_policy
+        {
+            let message =
+                format!("`{}` has no tag here, so the image is not known", placeholder::shown(text));
+            let note = Diagnostic::new(Code::PartialReference, message)
+                .help("set its tag, or scan the rendered manifests");
+            self.harvest.report(&anchor.field.span(), context.object.map(AsRef::as_ref), note);
+        }
+    }
+}

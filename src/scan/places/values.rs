@@ -1,0 +1,84 @@
+//! A single value on its own: one reference, a list of them, or a document.
+
+use super::{Field, Group, arguments::expanded};
+use crate::scan::{
+    FoundBy,
+    judge::{self, Hint},
+    names,
+    object::Dialect,
+    placeholder,
+    walk::{Context, Walker},
+};
+
+fn hint(field: Field<'_>, group: Group<'_>, context: Context<'_>) -> Hint {
+    let is_in_image_map =
+        group.map.is_some() && names::is_image_key(group.via.key) && !names::is_address(field.name);
+    match () {
+        () if context.dialect == Dialect::Machine => Hint::None,
+        () if names::is_image_key(field.name) || field.name.starts_with("RELATED_IMAGE_") => Hint::Named,
+        () if is_in_image_map
+            && !names::has_word(field.name, &["tag", "digest", "sha", "version", "registry"]) =>
+        {
+            Hint::Named
+        }
+        () if names::mentions_image(field.name) => Hint::Mentioned,
+        () => Hint::None,
+    }
+}
+
+/// The items of `a, b`, `["a", "b"]` or `key=a key=b`.
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    let items =
+        text.split([' ', '\t', '\n', '\r', ',', ';']).map(|item| item.rsplit('=').next().unwrap_or(item));
+    items.map(|item| item.trim_matches(['"', '\'', '[', ']'])).filter(|item| !item.is_empty())
+}
+
+impl Walker<'_> {
+    pub(super) fn value<'a>(&mut self, field: Field<'a>, group: Group<'a>, context: Context<'a>) {
+        let is_related = field.name.starts_with("RELATED_IMAGE_");
+        if !is_related && !field.text.contains([':', '@']) && field.name != "content" {
+            return;
+        }
+        if group.map.is_some() && group.found_by == FoundBy::Field && matches!(field.name, "args" | "command")
+        {
+            return self.arguments(
+                &[field],
+                Group { found_by: FoundBy::Argument, map: None, ..group },
+                context,
+            );
+        }
+        // Arguments have been searched for documents before they were cut into flags.
+        if (group.found_by != FoundBy::Argument && self.embedded(field, group.via, context))
+            || names::rules_out(field.name)
+        {
+            return;
+        }
+        let hint = hint(field, group, context);
+        let is_image = |text: &str| {
+            let is_trusted = !context.is_secret || judge::is_versioned_image(text, Hint::None);
+            let is_step_input = context.dialect == Dialect::Pipeline && placeholder::first(text).is_some();
+            let is_untagged_related = is_related && judge::is_repository(text);
+            (judge::is_versioned_image(text, hint) || is_untagged_related) && is_trusted && !is_step_input
+        };
+        let has_action = field.text.contains("{{");
+        let candidates =
+            || items(field.text).filter(move |_| !has_action).chain(has_action.then_some(field.text));
+        // Under a name that says nothing, one reference among other words is prose.
+        if (hint == Hint::None && (context.is_secret || !candidates().all(is_image)))
+            || !candidates().any(is_image)
+        {
+            return;
+        }
+        for text in candidates().filter(|text| is_image(text)) {
+            let span = expanded(Field { text, ..field }.span(), group);
+            if !is_filled_in_elsewhere(span.text()) {
+                self.found_whole(&span, (group.found_by, field.name), context);
+            }
+        }
+    }
+}
+
+/// `$(NAME)` alone takes its value from a ConfigMap, which is scanned on its own.
+pub(super) fn is_filled_in_elsewhere(text: &str) -> bool {
+    placeholder::whole(text).is_some_and(|whole| whole.kind == placeholder::Kind::Parameter)
+}

@@ -1,0 +1,130 @@
+//! Spreading the files of a run, and the documents of each, over the cores.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock},
+};
+
+use rayon::prelude::*;
+
+use super::{Request, Scan, document, find::Harvest, places};
+use crate::{
+    config::Config,
+    input::{self, Input, Source},
+    yaml::{self, Span},
+};
+
+/// The walk recurses once for each level of a document, and documents nest in one another.
+const STACK_BYTES: usize = 64 << 20;
+
+/// What one path of the command line or the config came to.
+#[derive(Clone, Debug)]
+pub(crate) struct Read {
+    pub name: String,
+    pub files: usize,
+    /// Documents that hold a map or a list, or lines of a list.
+    pub documents: usize,
+    /// Whether something in it could not be read, which has its own diagnostic.
+    pub has_failure: bool,
+}
+
+fn in_parallel<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    static POOL: LazyLock<Option<rayon::ThreadPool>> =
+        LazyLock::new(|| rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().ok());
+    match &*POOL {
+        Some(pool) => pool.install(work),
+        None => work(),
+    }
+}
+
+fn harvest_source(config: &Config, source: Arc<Source>) -> Harvest {
+    let documents = yaml::documents(&Span::of_file(source));
+    documents.par_iter().map(|span| document::harvest(config, span)).reduce(Harvest::default, Harvest::merged)
+}
+
+pub(super) fn harvest_sources(config: &Config, sources: Vec<Arc<Source>>) -> Harvest {
+    let harvests = sources.into_par_iter().map(|source| harvest_source(config, source));
+    in_parallel(|| harvests.reduce(Harvest::default, Harvest::merged))
+}
+
+/// `exclude` is relative to the config. Outside its folder, the path as given is matched.
+fn exclusion(config: &Config) -> impl Fn(&Path) -> bool + Send + Sync + 'static {
+    let (patterns, base) = (config.exclude.clone(), input::lexical(&config.folder));
+    move |path| patterns.matches(input::lexical(path).strip_prefix(&base).unwrap_or(path))
+}
+
+/// The distinct inputs of a run. A file that two paths lead to is read once.
+#[derive(Default)]
+struct Inputs {
+    list: Vec<(Input, Kind)>,
+    indexes: HashMap<Input, usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Manifests,
+    List,
+}
+
+impl Inputs {
+    fn index(&mut self, input: Input, kind: Kind) -> usize {
+        // Folders are left as they are spelled, because a kustomization finds its files by path.
+        let identity = match &input {
+            Input::File(path) => Input::File(input::lexical(path)),
+            Input::Stdin => Input::Stdin,
+        };
+        *self.indexes.entry(identity).or_insert_with(|| {
+            self.list.push((input, kind));
+            self.list.len() - 1
+        })
+    }
+}
+
+pub(crate) fn read_all(config: &Config, request: &Request) -> Scan {
+    let mut all = Harvest::default();
+    let mut inputs = Inputs::default();
+    let mut paths: Vec<(&PathBuf, BTreeSet<usize>)> = Vec::new();
+    for path in &request.paths {
+        let mut listing = input::list(path, exclusion(config));
+        all.diagnostics.append(&mut listing.diagnostics);
+        paths.push((
+            path,
+            listing.inputs.into_iter().map(|input| inputs.index(input, Kind::Manifests)).collect(),
+        ));
+    }
+    paths.extend(
+        request.lists.iter().map(|path| (path, [inputs.index(Input::named(path), Kind::List)].into())),
+    );
+
+    let harvest = |(input, kind): &(Input, Kind)| match input.read().map(Arc::new) {
+        Err(diagnostic) => (Harvest { diagnostics: vec![*diagnostic], ..Harvest::default() }, None),
+        Ok(source) if *kind == Kind::List => (places::image_list(&Span::of_file(source)), None),
+        Ok(source) => {
+            let mut harvest = harvest_source(config, source.clone());
+            if !request.for_rewrite {
+                harvest.finds.iter_mut().for_each(|find| find.occurrence.site = None);
+            }
+            (harvest, request.for_rewrite.then_some(source))
+        }
+    };
+    let (harvests, sources): (Vec<Harvest>, Vec<_>) =
+        in_parallel(|| inputs.list.par_iter().map(harvest).unzip());
+
+    let summarise = |(path, indexes): (&PathBuf, BTreeSet<usize>)| Read {
+        name: Input::named(path).name(),
+        files: indexes.len(),
+        documents: indexes.iter().map(|&index| harvests[index].documents).sum(),
+        has_failure: indexes
+            .iter()
+            .flat_map(|&index| &harvests[index].diagnostics)
+            .any(|d| d.code.is_failure()),
+    };
+    let read = paths.into_iter().map(summarise).collect();
+    let all = harvests.into_iter().fold(all, Harvest::merged);
+    Scan {
+        read,
+        sources: sources.into_iter().flatten().collect(),
+        ..Scan::settle(config, all, request.for_rewrite)
+    }
+}
