@@ -5,10 +5,15 @@
 mod config;
 mod diagnostic;
 mod input;
+mod lock;
+mod memo;
 mod mirror;
+mod oci;
 mod platform;
 mod reference;
 mod save;
+mod store;
+mod transfer;
 mod version;
 pub use reference::{Reference, ReferenceError};
 mod cli;

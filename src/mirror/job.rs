@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, fmt};
 use crate::{
     platform::Platform,
     reference::{Digest, Reference},
+    store::{Address, Error},
 };
 
 /// One image that one target must serve.
@@ -124,5 +125,21 @@ impl Verdict {
             warning: None,
             mendable: false,
         }
+    }
+
+    pub(super) fn error(cause: &Error) -> Self {
+        Self::new(Status::Error).because(cause)
+    }
+
+    pub(super) fn because(self, reason: impl fmt::Display) -> Self {
+        Self { reason: Some(reason.to_string()), ..self }
+    }
+
+    pub(super) fn advise(self, help: &str) -> Self {
+        Self { help: Some(help.to_owned()), ..self }
+    }
+
+    pub(super) fn found_at(self, source: &Address) -> Self {
+        Self { source: source.reference.clone(), ..self }
     }
 }

@@ -163,6 +163,16 @@ impl Tag {
         Self("latest".to_owned())
     }
 
+    /// `algorithm-hex`, cut to so many digits, between two fixed words.
+    pub fn of_digest(
+        before: &'static str,
+        digest: &super::Digest,
+        digits: usize,
+        after: &'static str,
+    ) -> Self {
+        Self(format!("{before}{}-{:.digits$}{after}", digest.algorithm().name(), digest.hex()))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

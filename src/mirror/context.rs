@@ -1,0 +1,81 @@
+//! What every command that uses the network has: the stores, an observer and a way to be stopped.
+
+use std::sync::Arc;
+
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, Shared},
+    stream,
+};
+
+use crate::{
+    reference::{Digest, Reference, Repository, Tag},
+    store::{Error, Result, Stores},
+    transfer::{Extras, Observer, Upstream},
+};
+
+/// Bounds the memory of a large run. Each host's throttle is far narrower.
+const AT_ONCE: usize = 256;
+
+pub(crate) struct Context {
+    pub stores: Stores,
+    observer: Arc<dyn Observer>,
+    stop: Shared<BoxFuture<'static, String>>,
+}
+
+impl Context {
+    /// Once `stop` ends, all unfinished work fails with the reason that it gives.
+    pub fn new(stores: Stores, observer: Arc<dyn Observer>, stop: BoxFuture<'static, String>) -> Self {
+        Self { stores, observer, stop: stop.shared() }
+    }
+
+    pub(super) fn observer(&self) -> Arc<dyn Observer> {
+        Arc::clone(&self.observer)
+    }
+
+    /// All the tags of a repository, sorted. One that does not exist is an error.
+    pub async fn tags(&self, repository: &Repository) -> Result<Vec<Tag>> {
+        let repo = self.stores.repo(repository);
+        self.unless_stopped(async {
+            repo.require().await?;
+            repo.tags()
+                .await?
+                .ok_or_else(|| Error::failed(format_args!("there is no repository {repository}")))
+        })
+        .await
+    }
+
+    /// The digest that a reference names, or `None` if it is definitely absent.
+    pub async fn resolve(&self, image: &Reference) -> Result<Option<Digest>> {
+        let (repo, upstream) = (self.stores.repo(image.repository()), Upstream::new(Extras::default()));
+        self.unless_stopped(upstream.digest(&repo, image.selector())).await
+    }
+
+    pub(super) async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            reason = self.stop.clone() => Err(Error::failed(reason)),
+            outcome = Box::pin(work) => outcome,
+        }
+    }
+
+    /// The outcome of `work` on each item, in order. Many run at a time.
+    pub async fn each<'a, I, T, F>(&self, items: &'a [I], work: impl Fn(&'a I) -> F) -> Vec<Result<T>>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut outcomes: Vec<_> = items.iter().map(|_| None).collect();
+        let numbered = stream::iter(items.iter().enumerate());
+        let mut running = numbered
+            .map(|(at, item)| Box::pin(work(item)).map(move |done| (at, done)))
+            .buffer_unordered(AT_ONCE);
+        let all = self.unless_stopped(async {
+            while let Some((at, outcome)) = running.next().await {
+                outcomes[at] = Some(outcome);
+            }
+            Ok(())
+        });
+        let stopped = all.await.err().unwrap_or_else(|| Error::failed("the work was left unfinished"));
+        outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|| Err(stopped.clone()))).collect()
+    }
+}

@@ -1,0 +1,81 @@
+//! Looking inside an image: which platforms it offers, and whether all its parts are there.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::{
+    oci::{ImagePlatform, MAX_MANIFEST, Manifest},
+    platform::Platform,
+    reference::Digest,
+    store::{Kind, Repo, Result, collect},
+    transfer::{Manifests, Tree},
+};
+
+/// More than any real image has, and few enough to read one by one.
+const MAX_READS: usize = 256;
+
+/// The platforms of an image, each with the manifest that serves it, in the index's order.
+pub(super) struct Offer(Vec<(ImagePlatform, Digest)>);
+
+impl Offer {
+    /// An index's word is taken for each child whose platform it states.
+    pub async fn read(repo: &Repo, root: &Manifest, known: &Manifests) -> Result<Self> {
+        let (mut offer, mut open, mut seen) = (Vec::new(), vec![root.clone()], HashSet::new());
+        while let Some(manifest) = open.pop() {
+            offer.extend(own_platform(repo, &manifest).await?.map(|own| (own, manifest.digest().clone())));
+            for child in manifest.children().iter().filter(|child| child.is_manifest()) {
+                match &child.platform {
+                    Some(platform) if !child.is_index() => {
+                        offer.push(((**platform).clone(), child.digest.clone()))
+                    }
+                    _ if seen.len() < MAX_READS && seen.insert(child.digest.clone()) => {
+                        open.extend(known.get(repo, &child.digest).await?);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        offer.retain(|(platform, _)| platform.is_real());
+        Ok(Self(offer))
+    }
+
+    pub fn manifest_for(&self, wanted: &Platform) -> Option<&Digest> {
+        self.0.iter().find(|(platform, _)| platform.satisfies(wanted)).map(|(_, digest)| digest)
+    }
+
+    /// In words that follow "it", the wanted platforms that are not offered; `None` if all are.
+    pub fn lack<'a>(&self, wanted: impl IntoIterator<Item = &'a Platform>) -> Option<String> {
+        let lacking = wanted.into_iter().filter(|wanted| self.manifest_for(wanted).is_none());
+        let lacking: Vec<_> = lacking.map(Platform::to_string).collect();
+        let offered: BTreeSet<_> = self.0.iter().map(|(platform, _)| platform.to_string()).collect();
+        let offered =
+            if offered.is_empty() { "no platform".to_owned() } else { Vec::from_iter(offered).join(", ") };
+        (!lacking.is_empty()).then(|| format!("lacks {} (it offers {offered})", lacking.join(", ")))
+    }
+}
+
+/// A manifest that is not in an index states its platform only in its config.
+async fn own_platform(repo: &Repo, manifest: &Manifest) -> Result<Option<ImagePlatform>> {
+    let Some(config) = manifest.config().filter(|config| config.size <= MAX_MANIFEST as u64) else {
+        return Ok(None);
+    };
+    let bytes = match config.inline().ok().flatten() {
+        Some(bytes) => bytes,
+        None => collect(repo.blob(config), config.size).await?,
+    };
+    Ok(serde_json::from_slice(&bytes).ok())
+}
+
+/// The first manifest or blob under `root` that the repository cannot serve.
+pub(super) async fn lost_part(repo: &Repo, root: &Manifest, foreign_layers: bool) -> Result<Option<String>> {
+    match Tree::read(repo, root.clone(), &Manifests::default(), foreign_layers).await {
+        Ok(tree) => tree.lost_part(repo).await,
+        Err(error) if error.kind == Kind::Corrupt => Ok(Some(format!("a sound manifest ({error})"))),
+        Err(error) => Err(error),
+    }
+}
+
+/// Whether `cut` lists only children of `whole`. Harbor's proxy projects store such an index.
+pub(super) fn is_cut_from(cut: &Manifest, whole: &Manifest) -> bool {
+    let is_in_whole = |digest: &Digest| whole.children().iter().any(|child| child.digest == *digest);
+    !cut.children().is_empty() && cut.children().iter().all(|child| is_in_whole(&child.digest))
+}

@@ -1,0 +1,217 @@
+//! One request and its redirects. This is the only place where a credential is put on the wire,
+//! and it goes to the one origin that it is for.
+
+use std::sync::{Arc, OnceLock};
+
+use reqwest::{
+    Method, StatusCode,
+    header::{AUTHORIZATION, CONTENT_LENGTH, HeaderName, HeaderValue, LOCATION},
+};
+use url::Url;
+
+use super::{
+    network::Shared,
+    origin::{authority, unreachable},
+    reply::{Reply, root_cause, tls_fault},
+    secret::{Secret, shown},
+    tls::{Profile, Trust},
+    watch::Watch,
+};
+use crate::store::{Error, Kind, Payload, Result};
+
+const MAX_REDIRECTS: usize = 10;
+
+#[derive(Clone)]
+pub(super) struct Request {
+    pub method: Method,
+    pub url: Url,
+    headers: Vec<(HeaderName, String)>,
+    body: Option<Payload>,
+    /// The body is a credential, so it may not be sent on to another origin.
+    pub secret_body: bool,
+    /// A 303 is the answer, not a redirect.
+    pub stop_at_see_other: bool,
+    /// The size of the blob that the request completes.
+    pub commits: u64,
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url) -> Self {
+        Self {
+            method,
+            url,
+            headers: Vec::new(),
+            body: None,
+            secret_body: false,
+            stop_at_see_other: false,
+            commits: 0,
+        }
+    }
+
+    pub fn header(mut self, name: HeaderName, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn body(self, payload: Payload) -> Self {
+        let length = payload.size().to_string();
+        Self { body: Some(payload), ..self }.header(CONTENT_LENGTH, length)
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Authorization {
+    Basic(Secret),
+    Bearer(Secret),
+}
+
+impl Authorization {
+    fn header(&self) -> Result<HeaderValue> {
+        let text = match self {
+            Self::Basic(secret) => format!("Basic {}", secret.expose()),
+            Self::Bearer(secret) => format!("Bearer {}", secret.expose()),
+        };
+        let mut value = HeaderValue::try_from(text)
+            .map_err(|_| Error::failed("a token holds characters that HTTP cannot carry"))?;
+        value.set_sensitive(true);
+        Ok(value)
+    }
+}
+
+/// Sends requests under one registry's TLS settings.
+pub(super) struct Http {
+    pub shared: Arc<Shared>,
+    pub host: String,
+    trust: Trust,
+    profile: OnceLock<Profile>,
+}
+
+impl Http {
+    pub fn new(host: &str, trust: Trust, shared: Arc<Shared>) -> Self {
+        Self { shared, host: host.to_owned(), trust, profile: OnceLock::new() }
+    }
+
+    /// `authorization` and the client certificate go to the origin of `home` alone.
+    pub async fn send(
+        &self,
+        request: &Request,
+        home: &Url,
+        authorization: Option<&Authorization>,
+    ) -> Result<Reply> {
+        let mut url = request.url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let at_home = url.origin() == home.origin();
+            if request.secret_body && !at_home {
+                let to = shown(&url);
+                return Err(Error::failed(format_args!(
+                    "{} redirects to {to}, which may not have its credential",
+                    shown(home)
+                )));
+            }
+            let reply = self.hop(request, &url, at_home, authorization.filter(|_| at_home)).await?;
+            let is_read = matches!(request.method, Method::GET | Method::HEAD);
+            let follows = match reply.status() {
+                StatusCode::SEE_OTHER => is_read && !request.stop_at_see_other,
+                status => matches!(status.as_u16(), 301 | 302 | 307 | 308),
+            };
+            match reply.header(LOCATION).filter(|_| follows) {
+                Some(location) => url = follow(&url, location)?,
+                None => return Ok(reply),
+            }
+            reply.discard().await;
+        }
+        Err(Error::failed(format_args!("{} {}: too many redirects", request.method, shown(&request.url))))
+    }
+
+    async fn hop(
+        &self,
+        request: &Request,
+        url: &Url,
+        at_home: bool,
+        authorization: Option<&Authorization>,
+    ) -> Result<Reply> {
+        let client = self.shared.clients.get(url, || {
+            let profile = self.profile.get_or_init(|| Profile::new(&self.trust, &self.host));
+            if at_home { profile.clone() } else { profile.anonymous() }
+        })?;
+        let mut builder = client.request(request.method.clone(), url.clone());
+        for (name, value) in &request.headers {
+            builder = builder.header(name, value);
+        }
+        if let Some(authorization) = authorization {
+            builder = builder.header(AUTHORIZATION, authorization.header()?);
+        }
+        let (watch, body) = Watch::new(request.body.as_ref());
+        if let Some(body) = body {
+            builder = builder.body(body);
+        }
+        let what = format!("{} {}", request.method, shown(url));
+        let idle = self.shared.limits.idle_timeout;
+        let response = tokio::select! {
+            biased;
+            response = builder.send() => response,
+            () = watch.stalled(idle, request.commits) => {
+                return Err(Error::new(Kind::Transient, format_args!("{what}: timed out after {idle:?} with no answer")));
+            }
+        };
+        if let Some(failure) = watch.failure() {
+            return Err(failure.without_status());
+        }
+        let response = response.map_err(|cause| self.no_reply(&what, url, cause.without_url()))?;
+        tracing::debug!("{what}: {}", response.status());
+        Ok(Reply::new(response, what, at_home, Arc::clone(&self.shared)))
+    }
+
+    fn no_reply(&self, what: &str, url: &Url, cause: reqwest::Error) -> Error {
+        let (host, why) = (authority(url), self.shared.secrets.scrub(&root_cause(&cause), url));
+        let tls_failed =
+            |advice: &str| Error::failed(format_args!("TLS with {host} failed: {why}; {advice}"));
+        match tls_fault(&cause) {
+            Some(rustls::Error::InvalidCertificate(_)) => {
+                tls_failed("if a private CA signed its certificate, set `ca-file` in its [registry] table")
+            }
+            Some(rustls::Error::InvalidMessage(_)) if cause.is_connect() => {
+                tls_failed("if it speaks plain HTTP, give it an `http://` endpoint in its [registry] table")
+            }
+            Some(rustls::Error::AlertReceived(alert))
+                if *alert != rustls::AlertDescription::InternalError =>
+            {
+                tls_failed(
+                    "if it wants a client certificate, set `client-cert` and `client-key` in its [registry] table",
+                )
+            }
+            _ if cause.is_builder() => Error::failed(format_args!("{what}: {why}")),
+            _ if cause.is_connect() && cause.is_timeout() => unreachable(host, &"timed out"),
+            _ if cause.is_connect() => unreachable(host, &why),
+            _ => Error::new(Kind::Transient, format_args!("{what}: {why}")),
+        }
+    }
+}
+
+/// Where a `Location`, a `Link` or a realm leads from `base`.
+pub(super) fn follow(base: &Url, location: &str) -> Result<Url> {
+    let refuse = |why: &str| Error::failed(format_args!("{} points to {why}", shown(base)));
+    let mut url = base.join(location).map_err(|_| refuse("something that is not a URL"))?;
+    // reqwest would turn these into a credential of its own.
+    let _ = (url.set_username(""), url.set_password(None));
+    match (base.scheme(), url.scheme()) {
+        (_, "https") | ("http", "http") => Ok(url),
+        (_, "http") => Err(refuse(&format!("{}; HTTPS is never left for plain HTTP", shown(&url)))),
+        _ => Err(refuse("something that is not an HTTP URL")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn locations_are_resolved_but_never_lead_down_from_https() {
+        let base = Url::parse("https://a.test/v2/x/blobs/uploads/").unwrap();
+        let to = |location| follow(&base, location).map(String::from).ok();
+        assert_eq!(to("1?s=a%2Fb").as_deref(), Some("https://a.test/v2/x/blobs/uploads/1?s=a%2Fb"));
+        assert_eq!(to("//u:p@b.test/up").as_deref(), Some("https://b.test/up"));
+        assert_eq!(to("http://a.test/up"), None);
+        assert_eq!(to("file:///etc/passwd"), None);
+    }
+}

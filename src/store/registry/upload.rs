@@ -1,0 +1,185 @@
+//! Getting a blob into a repository: by a mount, else whole in one request, else in chunks.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use bytes::Bytes;
+use reqwest::{
+    Method, StatusCode,
+    header::{CONTENT_TYPE, LOCATION},
+};
+use url::Url;
+
+use super::{
+    chunks::{self, MIN_CHUNK},
+    download,
+    http::{Request, follow},
+    reply::{Refusal, Reply},
+    session::{Access, Session},
+};
+use crate::{
+    oci::Descriptor,
+    store::{Content, Error, Kind, Payload, Placed, Result},
+};
+
+pub(super) const OCTETS: &str = "application/octet-stream";
+
+/// What a registry has shown about uploads, so that each blob need not find it out anew.
+pub(super) struct Habits {
+    /// The smallest body that it has refused as too large.
+    pub too_large: AtomicU64,
+    /// It answers a mount with an error, rather than with an ordinary upload.
+    rejects_mounts: AtomicBool,
+}
+
+impl Default for Habits {
+    fn default() -> Self {
+        Self { too_large: u64::MAX.into(), rejects_mounts: false.into() }
+    }
+}
+
+pub(super) struct Upload<'a> {
+    pub session: &'a Session,
+    pub habits: &'a Habits,
+    pub repo: &'a str,
+    pub blob: &'a Descriptor,
+}
+
+/// An upload that the registry has opened.
+pub(super) struct Opened {
+    pub location: Url,
+    pub min_chunk: u64,
+}
+
+impl Upload<'_> {
+    pub async fn run(&self, mount_from: Option<&str>, content: &dyn Content) -> Result<Placed> {
+        let (mut budget, mut faults) = (self.session.budget(), 0);
+        loop {
+            let Some(opened) = self.open(mount_from).await? else { return Ok(Placed::Found) };
+            // A refused mount says nothing of this repository, and a failed try may have arrived.
+            let may_be_there = faults > 0 || mount_from.is_some_and(|from| from != self.repo);
+            if may_be_there && self.exists().await {
+                self.cancel(&opened.location).await;
+                return Ok(Placed::Found);
+            }
+            // A proxy that minds a large body may cut the connection rather than say so, while
+            // Google's registries take no chunks. So after two faults the two ways take turns.
+            let is_too_large = self.blob.size >= self.habits.too_large.load(Relaxed);
+            let in_chunks = self.blob.size > MIN_CHUNK && (is_too_large || faults >= 2 && faults % 2 == 0);
+            let Err(error) = self.send(&opened, in_chunks, content).await else {
+                return Ok(Placed::Uploaded);
+            };
+            faults += 1;
+            match error.status {
+                Some(413) if !in_chunks && self.blob.size > MIN_CHUNK => {
+                    self.habits.too_large.fetch_min(self.blob.size, Relaxed);
+                }
+                Some(400..500) if in_chunks && !is_too_large => {
+                    budget.pay(error.of_kind(Kind::Transient)).await?
+                }
+                _ if error.is_transient() => budget.pay(error).await?,
+                _ => {
+                    self.cancel(&opened.location).await;
+                    return Err(error);
+                }
+            }
+        }
+    }
+
+    /// GHCR denies this for a package that does not exist yet. If more is wrong, the upload will say.
+    async fn exists(&self) -> bool {
+        download::exists(self.session, Access::push(self.repo), self.blob).await.unwrap_or(false)
+    }
+
+    /// `None` if the blob was mounted.
+    async fn open(&self, mount_from: Option<&str>) -> Result<Option<Opened>> {
+        let url = self.session.url(self.repo, "blobs/uploads/").await?;
+        let plain = Request::new(Method::POST, url).body(Payload::Bytes(Bytes::new()));
+        let mount_from =
+            mount_from.filter(|from| *from != self.repo || !self.habits.rejects_mounts.load(Relaxed));
+        if let Some(from) = mount_from {
+            let mut mount = plain.clone();
+            mount
+                .url
+                .query_pairs_mut()
+                .append_pair("mount", self.blob.digest.as_str())
+                .append_pair("from", from);
+            match self.session.ask(Access::push(self.repo).mounting(from), &mount).await {
+                Ok(reply) if reply.status() == StatusCode::CREATED => {
+                    reply.discard().await;
+                    return Ok(None);
+                }
+                Ok(reply) if reply.status() == StatusCode::ACCEPTED => return opened(reply).await.map(Some),
+                Ok(reply) => reply.discard().await,
+                Err(error) if error.status.is_none() && error.kind != Kind::Denied => return Err(error),
+                Err(error) => tracing::debug!("{error}; uploading instead"),
+            }
+        }
+        let reply = self.session.ask(Access::push(self.repo), &plain).await?;
+        if !reply.status().is_success() {
+            return Err(advised(reply.refusal().await));
+        }
+        self.habits.rejects_mounts.fetch_or(mount_from.is_some(), Relaxed);
+        opened(reply).await.map(Some)
+    }
+
+    async fn send(&self, opened: &Opened, in_chunks: bool, content: &dyn Content) -> Result<()> {
+        // The source has had its own retries, and its status is not this registry's.
+        let payload = if in_chunks { content.fetch() } else { content.open() };
+        let payload = payload.await.map_err(Error::without_status)?;
+        let (mut url, rest) = match in_chunks {
+            true => (chunks::send(self, opened, &payload).await?, Payload::Bytes(Bytes::new())),
+            false => (opened.location.clone(), payload),
+        };
+        url.query_pairs_mut().append_pair("digest", self.blob.digest.as_str());
+        let mut request = Request::new(Method::PUT, url).header(CONTENT_TYPE, OCTETS).body(rest);
+        request.commits = self.blob.size;
+        let reply = self.session.send(Access::push(self.repo), &request).await?;
+        if reply.status().is_success() {
+            reply.discard().await;
+            return Ok(());
+        }
+        Err(failure(reply).await)
+    }
+
+    /// A courtesy: registries also clear away what is left open.
+    async fn cancel(&self, location: &Url) {
+        let request = Request::new(Method::DELETE, location.clone());
+        if let Ok(reply) = self.session.send(Access::push(self.repo), &request).await {
+            reply.discard().await;
+        }
+    }
+}
+
+/// Where the upload goes on, if the reply says. It may be relative, or on another host.
+pub(super) fn location(reply: &Reply) -> Result<Option<Url>> {
+    reply.header(LOCATION).map(|location| follow(reply.url(), location)).transpose()
+}
+
+async fn opened(reply: Reply) -> Result<Opened> {
+    let location = location(&reply)?.ok_or_else(|| reply.fault(Kind::Failed, "the reply has no Location"))?;
+    let min_chunk = reply.header("oci-chunk-min-length").and_then(|length| length.parse().ok()).unwrap_or(0);
+    reply.discard().await;
+    Ok(Opened { location, min_chunk })
+}
+
+/// We sent verified bytes to an upload that the registry opened, so if it has lost the one or
+/// doubts the other, a fresh start may do better.
+pub(super) async fn failure(reply: Reply) -> Error {
+    let is_lost = matches!(reply.status(), StatusCode::NOT_FOUND | StatusCode::RANGE_NOT_SATISFIABLE);
+    let refusal = reply.refusal().await;
+    if is_lost || refusal.has("DIGEST_INVALID") || refusal.has("BLOB_UPLOAD_INVALID") {
+        return refusal.error.of_kind(Kind::Transient);
+    }
+    refusal.error
+}
+
+/// For a refused write.
+pub(super) fn advised(refusal: Refusal) -> Error {
+    if refusal.has("NAME_UNKNOWN") || refusal.error.status == Some(404) {
+        refusal.error.and("create the repository first: this registry does not make one on a push")
+    } else if refusal.has("UNSUPPORTED") || refusal.error.status == Some(405) {
+        refusal.error.and("if it is a pull-through cache, set `pull-through = true` in its [registry] table")
+    } else {
+        refusal.error
+    }
+}

@@ -1,0 +1,157 @@
+//! One repository of one store, and one image in it.
+
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    ops::Deref,
+    sync::Arc,
+};
+
+use futures_util::TryStreamExt;
+
+use super::{ByteStream, Content, Head, Kind, Placed, Result, Store, verified};
+use crate::{
+    oci::{Descriptor, Manifest},
+    reference::{Digest, Reference, Selector, Tag},
+};
+
+/// Two are equal if they are the same place, by whatever names they were reached.
+#[derive(Clone)]
+pub(crate) struct Repo {
+    pub(super) store: Arc<dyn Store>,
+    /// The registry's origin or the folder.
+    pub(super) place: Arc<str>,
+    pub(super) name: Arc<str>,
+    /// What the user calls it.
+    pub(super) shown: Arc<str>,
+    pub(super) pull_through: bool,
+}
+
+impl Repo {
+    /// The same for all repositories of one store.
+    pub fn place(&self) -> &Arc<str> {
+        &self.place
+    }
+
+    pub fn pulls_through(&self) -> bool {
+        self.pull_through
+    }
+
+    pub async fn require(&self) -> Result<()> {
+        self.store.require().await
+    }
+
+    pub async fn head(&self, selector: &Selector) -> Result<Option<Head>> {
+        self.store.head(&self.name, selector).await
+    }
+
+    pub async fn head_to_write(&self, selector: &Selector) -> Result<Option<Head>> {
+        self.store.head_to_write(&self.name, selector).await
+    }
+
+    pub async fn manifest(&self, selector: &Selector) -> Result<Option<Manifest>> {
+        self.store.manifest(&self.name, selector).await
+    }
+
+    pub async fn put_manifest(&self, manifest: &Manifest, tag: Option<&Tag>) -> Result<()> {
+        self.store.put_manifest(&self.name, manifest, tag).await
+    }
+
+    pub async fn has_blob(&self, blob: &Descriptor) -> Result<bool> {
+        self.store.has_blob(&self.name, blob).await
+    }
+
+    /// Harbor's proxy projects deny having a blob until it has been fetched.
+    pub async fn serves_blob(&self, blob: &Descriptor) -> Result<bool> {
+        if self.has_blob(blob).await? {
+            return Ok(true);
+        }
+        match self.pull_through {
+            false => Ok(false),
+            true => match self.blob(blob).try_next().await {
+                Err(error) if error.kind == Kind::PartAbsent => Ok(false),
+                first => first.map(|_| true),
+            },
+        }
+    }
+
+    /// Fails before its last bytes unless they are those that `blob` names.
+    pub fn blob(&self, blob: &Descriptor) -> ByteStream {
+        verified(Arc::clone(&self.store).blob(&self.name, blob), blob, self.to_string())
+    }
+
+    /// `mount_from` is a repository of the same store.
+    pub async fn put_blob(
+        &self,
+        blob: &Descriptor,
+        mount_from: Option<&Self>,
+        content: &dyn Content,
+    ) -> Result<Placed> {
+        self.store.put_blob(&self.name, blob, mount_from.map(|from| from.name.deref()), content).await
+    }
+
+    pub async fn referrers(&self, subject: &Digest) -> Result<Vec<Digest>> {
+        self.store.referrers(&self.name, subject).await
+    }
+
+    pub async fn tags(&self) -> Result<Option<Vec<Tag>>> {
+        self.store.tags(&self.name).await
+    }
+}
+
+impl PartialEq for Repo {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.place) == (&other.name, &other.place)
+    }
+}
+
+impl Eq for Repo {}
+
+impl Hash for Repo {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, &self.place).hash(state);
+    }
+}
+
+impl fmt::Display for Repo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+/// Where one image is, or is to be.
+#[derive(Clone)]
+pub(crate) struct Address {
+    pub repo: Repo,
+    pub selector: Selector,
+    /// The tag, also where a digest beside it decides.
+    pub tag: Option<Tag>,
+    /// Absent for an entry of a folder that was named by hand.
+    pub reference: Option<Reference>,
+}
+
+impl Address {
+    pub(super) fn new(repo: Repo, reference: &Reference) -> Self {
+        let (selector, tag) = (reference.selector().clone(), reference.tag().cloned());
+        Self { repo, selector, tag, reference: Some(reference.clone()) }
+    }
+
+    pub fn digest(&self) -> Option<&Digest> {
+        match &self.selector {
+            Selector::Tag(_) => None,
+            Selector::Digest(digest) => Some(digest),
+        }
+    }
+
+    pub fn pinned(&self, digest: Digest) -> Self {
+        Self { selector: Selector::Digest(digest), ..self.clone() }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.repo)?;
+        self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
+        self.digest().map_or(Ok(()), |digest| write!(f, "@{digest}"))
+    }
+}

@@ -1,0 +1,109 @@
+//! Turns a name into the store that the config says it is reached at.
+
+use std::{
+    path::{self, Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Address, Limits, Repo, Result,
+    layout::Layout,
+    registry::{Network, Origin},
+};
+use crate::{
+    config::{Endpoint, Registries},
+    memo::Slots,
+    reference::{Reference, Repository, Selector},
+};
+
+/// All the stores of one run. Making one touches neither the network nor the disk.
+pub(crate) struct Stores {
+    settings: Registries,
+    network: Network,
+    layouts: Slots<PathBuf, Layout>,
+}
+
+impl Stores {
+    pub fn new(settings: Registries, limits: Limits) -> Self {
+        Self { settings, network: Network::new(limits), layouts: Slots::default() }
+    }
+
+    pub fn limits(&self) -> &Limits {
+        self.network.limits()
+    }
+
+    pub fn repo(&self, repository: &Repository) -> Repo {
+        let settings = self.settings.get(repository.registry());
+        let (origin, prefix) = match settings.and_then(|settings| settings.endpoint.as_ref()) {
+            Some(Endpoint::Layout(folder)) => {
+                return self.folder_repo(folder, repository.as_str(), repository.to_string());
+            }
+            Some(Endpoint::Http(url)) => (Origin::of_endpoint(url), path_prefix(url.path())),
+            None => (Origin::of_name(repository.registry()), ""),
+        };
+        let name = match prefix {
+            "" => repository.path().into(),
+            prefix => format!("{prefix}/{}", repository.path()).into(),
+        };
+        Repo {
+            place: origin.host().into(),
+            store: self.network.registry(&origin, [settings, self.settings.get(origin.host())]),
+            name,
+            shown: repository.as_str().into(),
+            pull_through: settings.is_some_and(|settings| settings.pull_through),
+        }
+    }
+
+    pub fn address(&self, image: &Reference) -> Address {
+        Address::new(self.repo(image.repository()), image)
+    }
+
+    /// The image under its own name in a folder, whatever the config says of its registry.
+    pub fn in_folder(&self, folder: &Path, image: &Reference) -> Address {
+        let name = image.repository().as_str();
+        Address::new(self.folder_repo(folder, name, format!("oci:{}:{name}", folder.display())), image)
+    }
+
+    /// The entry of a folder with exactly this name, which need not be a reference.
+    pub fn entry(&self, folder: &Path, name: &str) -> Address {
+        let key = self.layout(folder).1.adopt_name(name);
+        let selector = key.selector();
+        self.entry_address(folder, &key.repo, selector, key.tag)
+    }
+
+    /// The one image that a folder holds.
+    pub async fn only_entry(&self, folder: &Path) -> Result<Address> {
+        let (key, digest) = self.layout(folder).1.only_image().await?;
+        let selector = key.tag.clone().map_or(Selector::Digest(digest), Selector::Tag);
+        Ok(self.entry_address(folder, &key.repo, selector, key.tag))
+    }
+
+    fn entry_address(
+        &self,
+        folder: &Path,
+        repo: &str,
+        selector: Selector,
+        tag: Option<crate::reference::Tag>,
+    ) -> Address {
+        let shown = format!("oci:{}{}{repo}", folder.display(), if repo.is_empty() { "" } else { ":" });
+        Address { repo: self.folder_repo(folder, repo, shown), selector, tag, reference: None }
+    }
+
+    fn layout(&self, folder: &Path) -> (Arc<str>, Arc<Layout>) {
+        let whole: PathBuf = path::absolute(folder).as_deref().unwrap_or(folder).components().collect();
+        (format!("oci:{}", whole.display()).into(), self.layouts.get_or(whole, || Layout::new(folder)))
+    }
+
+    fn folder_repo(&self, folder: &Path, name: &str, shown: String) -> Repo {
+        let (place, store) = self.layout(folder);
+        Repo { store, place, name: name.into(), shown: shown.into(), pull_through: false }
+    }
+}
+
+/// containerd's mirrors are written with the API's own `/v2`, so endpoints copied from there have it.
+fn path_prefix(path: &str) -> &str {
+    match path.trim_matches('/') {
+        "v2" => "",
+        path => path.strip_prefix("v2/").unwrap_or(path),
+    }
+}

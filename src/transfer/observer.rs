@@ -1,0 +1,18 @@
+//! What a run tells whoever shows its progress.
+
+use crate::reference::Digest;
+
+/// Called from any thread, often, and so must not block.
+pub(crate) trait Observer: Send + Sync {
+    /// So many of the run's images have their answer.
+    fn answered(&self, done: usize, total: usize);
+
+    /// A blob may have to be fetched.
+    fn expect(&self, blob: &Digest, size: u64);
+
+    /// A fetch has got so far. It starts from nothing again after some faults.
+    fn advance(&self, blob: &Digest, position: u64);
+
+    /// No more of the blob is expected, whether or not all of it came.
+    fn settle(&self, blob: &Digest);
+}
