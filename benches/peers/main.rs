@@ -1,0 +1,89 @@
+//! mirrorplan beside crane, skopeo and yq, on the same work. `docs/performance.md` has the method.
+
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod cases;
+mod images;
+mod measure;
+mod proxy;
+mod registry;
+mod scan;
+mod site;
+mod table;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, ValueEnum};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Case {
+    /// 40 images into an empty cache, with and without the search for referrers
+    Cold,
+    /// The same sync again
+    Unchanged,
+    /// Are all 40 cached?
+    Check,
+    /// A new tag of each image, on the base layers of the cached one
+    NewTag,
+    /// One layer of 1 GiB, with no delay
+    Large,
+    /// Ten times the images, and checks of 1,000 and 10,000
+    Growth,
+    /// Finding the images in 34 MB of manifests, and in ten times that
+    Scan,
+}
+
+/// Needs docker-registry, crane, skopeo and yq on PATH, and prints Markdown.
+#[derive(Parser)]
+#[command(bin_name = "cargo bench --")]
+struct Arguments {
+    /// The cases to run [default: all]
+    cases: Vec<Case>,
+    /// How many runs each median is taken from
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
+    /// Measure mirrorplan alone
+    #[arg(long)]
+    no_peers: bool,
+    /// A folder of manifests for the scan case
+    #[arg(long, value_name = "DIR", default_value = "example")]
+    manifests: PathBuf,
+    /// Cargo passes this from `cargo bench`, and not from `cargo test --all-targets`.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn run(arguments: &Arguments) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let bench = cases::Bench { runtime: &runtime, runs: arguments.runs, peers: !arguments.no_peers };
+    let cases = if arguments.cases.is_empty() { Case::value_variants() } else { &arguments.cases };
+    println!("{}\n", measure::machine());
+    for case in cases {
+        let table = match case {
+            Case::Cold => bench.cold(),
+            Case::Unchanged => bench.unchanged(),
+            Case::Check => bench.check(),
+            Case::NewTag => bench.new_tag(),
+            Case::Large => bench.large(),
+            Case::Growth => bench.growth(),
+            Case::Scan => scan::run(&bench, &arguments.manifests),
+        };
+        println!("{}", table?);
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return ExitCode::SUCCESS;
+    }
+    match run(&Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
