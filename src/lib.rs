@@ -4,6 +4,7 @@
 
 mod config;
 mod diagnostic;
+mod follow;
 mod input;
 mod lock;
 mod memo;

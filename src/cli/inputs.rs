@@ -75,6 +75,11 @@ impl Inputs {
         self.paths.is_empty() && self.images_from.is_empty()
     }
 
+    /// Whether the scan is of what the config itself names, and so of everything.
+    pub fn are_the_configs(&self, config: &Config) -> bool {
+        self.names_nothing() && !config.paths.is_empty()
+    }
+
     pub fn leaves_pipe_unread(&self, config: &Config) -> bool {
         self.names_nothing() && !config.paths.is_empty() && stdin_is_fed()
     }

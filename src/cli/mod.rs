@@ -1,10 +1,16 @@
 //! The command line: flags in, a report and an exit code out. A file for each command, and one for
 //! each group of flags that commands share.
 
+mod check;
+mod copy;
 mod gate;
 mod inputs;
 mod list;
+mod lock;
+mod network;
 mod output;
+mod progress;
+mod sync;
 mod terminal;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -47,6 +53,10 @@ struct Global {
 enum Command {
     Scan(list::ScanArgs),
     Plan(list::PlanArgs),
+    Check(check::CheckArgs),
+    Sync(sync::SyncArgs),
+    Copy(copy::CopyArgs),
+    Lock(lock::LockArgs),
     /// Print shell completions
     #[command(after_help = "Examples:\n  mirrorplan completions bash > /etc/bash_completion.d/mirrorplan")]
     Completions {
@@ -85,6 +95,10 @@ fn run(command: Command, global: &Global) -> Result<Ending, Fatal> {
     match command {
         Command::Scan(args) => args.run(global),
         Command::Plan(args) => args.run(global),
+        Command::Check(args) => args.run(global),
+        Command::Sync(args) => args.run(global),
+        Command::Copy(args) => args.run(global),
+        Command::Lock(args) => args.run(global),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "mirrorplan", &mut script);

@@ -1,6 +1,6 @@
 //! What every command that uses the network has: the stores, an observer and a way to be stopped.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use futures_util::{
     FutureExt, StreamExt,
@@ -33,14 +33,15 @@ impl Context {
         Arc::clone(&self.observer)
     }
 
-    /// All the tags of a repository, sorted. One that does not exist is an error.
-    pub async fn tags(&self, repository: &Repository) -> Result<Vec<Tag>> {
-        let repo = self.stores.repo(repository);
+    /// All the tags of a repository, sorted; in `folder` if that stands in for its registry.
+    pub async fn tags(&self, repository: &Repository, folder: Option<&Path>) -> Result<Vec<Tag>> {
+        let repo = match folder {
+            Some(folder) => self.stores.repo_in_folder(folder, repository),
+            None => self.stores.repo(repository),
+        };
         self.unless_stopped(async {
             repo.require().await?;
-            repo.tags()
-                .await?
-                .ok_or_else(|| Error::failed(format_args!("there is no repository {repository}")))
+            Ok(repo.tags().await?.unwrap_or_default())
         })
         .await
     }

@@ -12,7 +12,8 @@ pub(crate) use route::{Naming, Route, Router};
 
 use crate::{
     config::Config,
-    diagnostic::Diagnostic,
+    diagnostic::{Code, Diagnostic},
+    lock::Lock,
     mirror::Job,
     reference::Reference,
     scan::{Occurrence, Read, Scan},
@@ -74,6 +75,14 @@ impl Entry {
         match &self.task {
             Task::Mirror { job, .. } => Some(job),
             _ => None,
+        }
+    }
+
+    /// At the first place that needs the image.
+    pub(crate) fn diagnostic(&self, code: Code, message: String) -> Diagnostic {
+        match self.occurrences.first() {
+            Some(occurrence) => occurrence.diagnostic(code, message),
+            None => Diagnostic::new(code, message),
         }
     }
 
@@ -148,6 +157,23 @@ impl Plan {
         }
         config.lower_allowed(&mut plan.diagnostics);
         plan
+    }
+
+    /// Adds an error for each image that the lock lacks.
+    pub(crate) fn require_locked(&mut self, lock: &Lock) {
+        let unlocked = self.entries.iter().filter(|entry| entry.job().is_some_and(|job| lock.lacks(job)));
+        let mut errors: Vec<_> = unlocked
+            .filter_map(|entry| {
+                let message = format!("mirrors.lock has no entry for {}", entry.source()?);
+                Some(
+                    entry
+                        .diagnostic(Code::NotLocked, message)
+                        .help("run `mirrorplan lock`, and commit the file"),
+                )
+            })
+            .collect();
+        errors.dedup();
+        self.diagnostics.extend(errors);
     }
 
     /// The entries from `first` on are those of this image.

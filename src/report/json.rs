@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Outcome, Report, advice};
 use crate::{diagnostic::Diagnostic, plan::Task, scan::Occurrence};
 
-pub(super) const SCHEMA: u32 = 1;
+pub(crate) const SCHEMA: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Document {
@@ -162,7 +162,7 @@ pub(super) fn document(report: &Report) -> Document {
 }
 
 /// Indented JSON. `[` after `##` is spelled as an escape, which reads the same and is no workflow command.
-pub(super) fn pretty(value: &impl Serialize) -> String {
+pub(crate) fn pretty(value: &impl Serialize) -> String {
     let json = serde_json::to_string_pretty(value).unwrap_or_default() + "\n";
     json.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
 }

@@ -16,7 +16,7 @@ mod text;
 use std::collections::BTreeMap;
 
 pub(crate) use baseline::Baseline;
-pub(crate) use json::diagnostic as diagnostic_json;
+pub(crate) use json::{SCHEMA as JSON_SCHEMA, diagnostic as diagnostic_json, pretty as json_text};
 pub(crate) use metrics::metrics;
 pub(crate) use sanitize::printable;
 pub(crate) use snippet::diagnostic as diagnostic_text;
@@ -55,7 +55,6 @@ pub(crate) enum Command {
     Check,
     Sync,
     DryRun,
-    Copy,
     Lock,
 }
 
@@ -103,7 +102,6 @@ impl Command {
             Self::Plan => "plan",
             Self::Check => "check",
             Self::Sync | Self::DryRun => "sync",
-            Self::Copy => "copy",
             Self::Lock => "lock",
         }
     }
@@ -211,12 +209,9 @@ impl Report {
             let mut verdict = settled(&entry.task).or_else(|| verdicts.next()).or_else(unanswered);
             if let Some(warning) = verdict.as_mut().and_then(|verdict| verdict.warning.take()) {
                 let message = format!("{}: {warning}", entry.image);
-                diagnostics.push(match entry.occurrences.first() {
-                    Some(occurrence) => occurrence.diagnostic(Code::Upstream, message),
-                    None => Diagnostic::new(Code::Upstream, message),
-                });
+                diagnostics.push(entry.diagnostic(Code::Upstream, message));
             }
-            if matches!(entry.task, Task::Mirror { is_bypass: true, .. }) && command != Command::Lock {
+            if matches!(entry.task, Task::Mirror { is_bypass: true, .. }) {
                 verdict = Some(as_bypass(verdict.unwrap_or_else(|| Verdict::new(Status::Cached))));
             }
             Outcome::new(entry, verdict)

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     config::{Endpoint, Registries},
     memo::Slots,
-    reference::{Reference, Repository, Selector},
+    reference::{Reference, Repository, Selector, Tag},
 };
 
 /// All the stores of one run. Making one touches neither the network nor the disk.
@@ -58,10 +58,13 @@ impl Stores {
         Address::new(self.repo(image.repository()), image)
     }
 
-    /// The image under its own name in a folder, whatever the config says of its registry.
+    /// The repository under its own name in a folder, whatever the config says of its registry.
+    pub fn repo_in_folder(&self, folder: &Path, repository: &Repository) -> Repo {
+        self.folder_repo(folder, repository.as_str(), format!("oci:{}:{repository}", folder.display()))
+    }
+
     pub fn in_folder(&self, folder: &Path, image: &Reference) -> Address {
-        let name = image.repository().as_str();
-        Address::new(self.folder_repo(folder, name, format!("oci:{}:{name}", folder.display())), image)
+        Address::new(self.repo_in_folder(folder, image.repository()), image)
     }
 
     /// The entry of a folder with exactly this name, which need not be a reference.
@@ -78,13 +81,7 @@ impl Stores {
         Ok(self.entry_address(folder, &key.repo, selector, key.tag))
     }
 
-    fn entry_address(
-        &self,
-        folder: &Path,
-        repo: &str,
-        selector: Selector,
-        tag: Option<crate::reference::Tag>,
-    ) -> Address {
+    fn entry_address(&self, folder: &Path, repo: &str, selector: Selector, tag: Option<Tag>) -> Address {
         let shown = format!("oci:{}{}{repo}", folder.display(), if repo.is_empty() { "" } else { ":" });
         Address { repo: self.folder_repo(folder, repo, shown), selector, tag, reference: None }
     }

@@ -28,6 +28,18 @@ pub(crate) struct Limits {
     pub concurrency: Option<NonZeroUsize>,
 }
 
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connect_timeout: Duration::from_secs(15),
+            idle_timeout: Duration::from_secs(60),
+            retries: 5,
+            retry_delay: Duration::from_millis(500),
+            concurrency: None,
+        }
+    }
+}
+
 pub(super) struct Shared {
     pub limits: Limits,
     pub clients: Clients,
