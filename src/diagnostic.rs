@@ -55,6 +55,8 @@ macro_rules! codes {
 codes! {
     /// A path cannot be read.
     Unreadable = "unreadable", Error;
+    /// A file cannot be written.
+    Unwritable = "unwritable", Error;
     /// A document is not YAML or JSON, or is past a limit.
     InvalidYaml = "invalid-yaml", Error;
     /// A path holds no document.
@@ -88,7 +90,10 @@ codes! {
 impl Code {
     /// Whether it means that work could not be done, rather than that the work found something.
     pub(crate) fn is_failure(self) -> bool {
-        matches!(self, Self::Unreadable | Self::InvalidYaml | Self::EmptyInput | Self::RegistryError)
+        matches!(
+            self,
+            Self::Unreadable | Self::Unwritable | Self::InvalidYaml | Self::EmptyInput | Self::RegistryError
+        )
     }
 }
 
@@ -106,6 +111,7 @@ impl FromStr for Code {
 
 /// A place in a file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Location {
     pub(crate) file: Arc<str>,
     pub(crate) line: usize,
@@ -172,6 +178,8 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// The Kubernetes object that it concerns, as `Kind/name`.
     pub object: Option<String>,
+    /// The variable whose value would mend it.
+    pub(crate) variable: Option<String>,
 }
 
 impl Diagnostic {
@@ -183,6 +191,7 @@ impl Diagnostic {
             message: message.into(),
             help: None,
             object: None,
+            variable: None,
         }
     }
 

@@ -1,26 +1,68 @@
 //! Finds every image that Kubernetes manifests make a cluster pull, proves that a cache registry
 //! has it, and copies what it lacks.
-#![allow(dead_code, unused_imports)]
+//!
+//! A [`Config`] holds the rules. [`scan`](fn@scan) reads manifests into a [`Scan`], [`Plan::new`]
+//! gives each image its source and target, and [`check`] or [`sync`] turns the plan into a [`Report`].
+//!
+//! ```no_run
+//! # async fn gate() -> Result<(), Box<dyn std::error::Error>> {
+//! use mirrorplan::{CheckOptions, Config, Plan};
+//!
+//! let config = Config::load("mirrors.toml")?;
+//! let plan = Plan::new(&config, mirrorplan::scan(&config, ["deploy"]));
+//! let report = mirrorplan::check(&config, plan, &CheckOptions::default()).await?;
+//! for outcome in report.outcomes() {
+//!     println!("{} {:?}", outcome.entry().image(), outcome.status());
+//! }
+//! assert_eq!(report.exit_code(), 0);
+//! # Ok(())
+//! # }
+//! ```
+
+// The map. A module imports only from the groups below its own.
+
+mod api;
+mod cli;
+
+mod export;
+mod follow;
+mod report;
+mod rewrite;
+mod starter;
+
+mod plan;
+
+mod lock;
+mod mirror;
+mod scan;
+
+mod transfer;
+
+mod store;
 
 mod config;
-mod diagnostic;
-mod follow;
-mod input;
-mod lock;
-mod memo;
-mod mirror;
 mod oci;
+mod yaml;
+
+mod input;
+mod registry_move;
+
+mod diagnostic;
+mod memo;
 mod platform;
 mod reference;
 mod save;
-mod store;
-mod transfer;
+mod shell;
 mod version;
-pub use reference::{Reference, ReferenceError};
-mod cli;
-mod plan;
-mod registry_move;
-mod report;
-mod scan;
-mod yaml;
+
+pub use api::{CheckOptions, SyncOptions, check, scan, sync};
+#[doc(hidden)]
 pub use cli::main;
+pub use config::{Config, ConfigError};
+pub use diagnostic::{Code, Diagnostic, Location, Severity};
+pub use lock::LockError;
+pub use mirror::Status;
+pub use plan::{Entry, Plan};
+pub use reference::{Reference, ReferenceError};
+pub use report::{Outcome, Report};
+pub use scan::{FoundBy, Occurrence, Scan};

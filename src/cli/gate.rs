@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     Fatal, Global,
-    inputs::{Inputs, shell_word},
+    inputs::Inputs,
     output::{Output, save_file},
 };
 use crate::{
@@ -131,7 +131,7 @@ impl Gate {
         report.config_flag = global
             .config
             .as_ref()
-            .map(|file| format!(" --config {}", shell_word(&file.to_string_lossy())))
+            .map(|file| format!(" --config {}", crate::shell::word(&file.to_string_lossy())))
             .unwrap_or_default();
         report.sync_command =
             self.inputs.repeated(config).map(|flags| format!("mirrorplan sync{}{flags}", report.config_flag));

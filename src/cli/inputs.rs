@@ -49,13 +49,6 @@ fn stdin_is_fed() -> bool {
     !std::io::IsTerminal::is_terminal(&std::io::stdin())
 }
 
-/// A word as a shell needs it.
-pub(super) fn shell_word(word: &str) -> String {
-    let is_plain =
-        !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-./:@=+,".contains(&b));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
-}
-
 impl Inputs {
     /// Lays the flags over the config: `--var` wins over the environment, and that over `[vars]`.
     pub fn configure(&self, mut config: Config) -> Config {
@@ -115,7 +108,7 @@ impl Inputs {
         {
             return None;
         }
-        let word = |path: &PathBuf| shell_word(&path.to_string_lossy());
+        let word = |path: &PathBuf| crate::shell::word(&path.to_string_lossy());
         let words = (self.paths.iter().map(word))
             .chain(self.images_from.iter().map(|path| format!("--images-from {}", word(path))))
             .chain(

@@ -3,13 +3,16 @@
 
 mod check;
 mod copy;
+mod export;
 mod gate;
+mod init;
 mod inputs;
 mod list;
 mod lock;
 mod network;
 mod output;
 mod progress;
+mod rewrite;
 mod sync;
 mod terminal;
 
@@ -57,6 +60,9 @@ enum Command {
     Sync(sync::SyncArgs),
     Copy(copy::CopyArgs),
     Lock(lock::LockArgs),
+    Rewrite(rewrite::RewriteArgs),
+    Export(export::ExportArgs),
+    Init(init::InitArgs),
     /// Print shell completions
     #[command(after_help = "Examples:\n  mirrorplan completions bash > /etc/bash_completion.d/mirrorplan")]
     Completions {
@@ -99,6 +105,9 @@ fn run(command: Command, global: &Global) -> Result<Ending, Fatal> {
         Command::Sync(args) => args.run(global),
         Command::Copy(args) => args.run(global),
         Command::Lock(args) => args.run(global),
+        Command::Rewrite(args) => args.run(global),
+        Command::Export(args) => args.run(global),
+        Command::Init(args) => args.run(global),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "mirrorplan", &mut script);
@@ -108,7 +117,6 @@ fn run(command: Command, global: &Global) -> Result<Ending, Fatal> {
 }
 
 /// Runs the `mirrorplan` program with the process's arguments.
-#[doc(hidden)]
 pub fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     global.terminal.start_logging();

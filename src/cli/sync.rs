@@ -74,11 +74,7 @@ impl SyncArgs {
         if locked {
             plan.require_locked(&options.lock);
         }
-        let mut report =
-            Report::of_plan(if dry_run { Command::DryRun } else { Command::Sync }, plan, verdicts);
-        if dry_run {
-            report.defer_mendable();
-        }
+        let report = Report::of_plan(if dry_run { Command::DryRun } else { Command::Sync }, plan, verdicts);
         gate.finish(global, &config, report)
     }
 }

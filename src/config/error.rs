@@ -7,6 +7,7 @@ use crate::{diagnostic::Location, input::Source};
 /// Why a `mirrors.toml` cannot be used: its place, the cause and what to do.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
+#[non_exhaustive]
 pub struct ConfigError(String);
 
 impl ConfigError {

@@ -18,9 +18,7 @@ use toml::Spanned;
 pub use error::ConfigError;
 pub(crate) use registry::{Endpoint, Registries, Registry};
 pub(crate) use rules::{Conditions, Follow, Mirror, Redirect, Source, Target};
-pub(crate) use scanning::{
-    FieldPath, Implies, KubeadmRelease, Place, Releases, Step, TigeraRelease, Trigger,
-};
+pub(crate) use scanning::{FieldPath, Implies, Place, Releases, Step, Trigger};
 pub(crate) use value::{FileGlobs, ImageGlobs};
 use value::{Parsed, parsed_list};
 
@@ -35,6 +33,7 @@ pub(crate) const FILE_NAME: &str = "mirrors.toml";
 
 /// The checked content of a `mirrors.toml`. The default is that of an empty file.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Config {
     /// The file that it came from.
     pub(crate) file: Option<PathBuf>,
@@ -97,6 +96,15 @@ impl Config {
         let working = std::env::current_dir().ok()?;
         let levels = working.ancestors().position(|folder| folder.join(FILE_NAME).is_file())?;
         Some(std::iter::repeat_n("..", levels).chain([FILE_NAME]).collect())
+    }
+
+    /// Whether a rule or a `[registry]` table names this host.
+    pub(crate) fn names_registry(&self, host: &str) -> bool {
+        let is_named = |rule: &Mirror| {
+            matches!(&rule.source, Source::Prefix(source) if source.registry() == host)
+                || rule.targets.iter().any(|target| target.prefix.registry() == host)
+        };
+        self.registries.get(host).is_some() || self.mirrors.iter().any(is_named)
     }
 
     /// Lowers the errors that `allow` names to warnings, and puts the diagnostics in order.

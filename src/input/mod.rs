@@ -10,7 +10,7 @@ use std::{
 };
 
 pub(crate) use source::Source;
-pub(crate) use walk::{Listing, lexical, list};
+pub(crate) use walk::{lexical, list};
 
 use crate::diagnostic::{Code, Diagnostic, Location};
 

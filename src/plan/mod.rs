@@ -8,7 +8,7 @@ mod warnings;
 
 use std::collections::BTreeSet;
 
-pub(crate) use route::{Naming, Route, Router};
+pub(crate) use route::{Naming, Route, Router, describe};
 
 use crate::{
     config::Config,
@@ -21,6 +21,7 @@ use crate::{
 
 /// Each image's source and target.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Plan {
     pub(crate) entries: Vec<Entry>,
     pub(crate) diagnostics: Vec<Diagnostic>,
@@ -29,6 +30,7 @@ pub struct Plan {
 
 /// One image at one target.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Entry {
     pub(crate) image: Reference,
     pub(crate) task: Task,

@@ -68,7 +68,8 @@ pub(crate) struct Router<'c> {
     usual_versions: Vec<Option<Version>>,
 }
 
-fn describe(rule: &Mirror) -> String {
+/// A rule and its line, for people.
+pub(crate) fn describe(rule: &Mirror) -> String {
     let targets: Vec<_> = rule.targets.iter().map(ToString::to_string).collect();
     format!("{} -> {} ({}:{})", rule.source, targets.join(", "), rule.location.file(), rule.location.line())
 }

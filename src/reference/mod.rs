@@ -8,7 +8,7 @@ mod name;
 
 use std::{fmt, str::FromStr};
 
-pub(crate) use digest::{Algorithm, Digest, Hasher};
+pub(crate) use digest::{Algorithm, Digest};
 pub(crate) use name::{Prefix, Repository, Tag, is_host};
 
 /// Why a text is not an image reference, or not the part of one that was expected.
@@ -54,6 +54,7 @@ pub enum ReferenceError {
 /// # Ok::<(), mirrorplan::ReferenceError>(())
 /// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Reference {
     repository: Repository,
     selector: Selector,

@@ -20,6 +20,7 @@ pub(crate) use json::{SCHEMA as JSON_SCHEMA, diagnostic as diagnostic_json, pret
 pub(crate) use metrics::metrics;
 pub(crate) use sanitize::printable;
 pub(crate) use snippet::diagnostic as diagnostic_text;
+pub(crate) use text::{count, what_was_read};
 
 use crate::{
     config::Config,
@@ -68,6 +69,7 @@ pub(crate) enum Ending {
 
 /// How every image stands, and all that the run had to say.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Report {
     pub(crate) command: Command,
     pub(crate) outcomes: Vec<Outcome>,
@@ -85,6 +87,7 @@ pub struct Report {
 
 /// How one image stands at one target.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Outcome {
     pub(crate) entry: Entry,
     /// Absent where no registry was asked.
@@ -93,6 +96,17 @@ pub struct Outcome {
     pub(crate) is_deferred: bool,
     /// Whether the baseline has it; absent without one.
     pub(crate) is_in_baseline: Option<bool>,
+}
+
+impl Ending {
+    /// `least` is the least severity that fails the run.
+    pub fn of(diagnostic: &Diagnostic, least: Severity) -> Self {
+        match () {
+            () if diagnostic.code.is_failure() => Self::Failure,
+            () if diagnostic.severity >= least => Self::Finding,
+            () => Self::Pass,
+        }
+    }
 }
 
 impl Command {
@@ -217,7 +231,11 @@ impl Report {
             Outcome::new(entry, verdict)
         };
         let outcomes = plan.entries.into_iter().map(outcome).collect();
-        Self::new(command, outcomes, diagnostics, plan.read)
+        let mut report = Self::new(command, outcomes, diagnostics, plan.read);
+        if command == Command::DryRun {
+            report.defer_mendable();
+        }
+        report
     }
 
     /// Lets pass what a sync is known to mend.
@@ -258,16 +276,12 @@ impl Report {
         json::render(self)
     }
 
-    fn fails_on(&self, diagnostic: &Diagnostic) -> bool {
-        diagnostic.severity >= if self.is_strict { Severity::Warning } else { Severity::Error }
+    fn ending_of(&self, diagnostic: &Diagnostic) -> Ending {
+        Ending::of(diagnostic, if self.is_strict { Severity::Warning } else { Severity::Error })
     }
 
     pub(crate) fn ending(&self) -> Ending {
-        let of_diagnostic = |diagnostic: &Diagnostic| match () {
-            () if diagnostic.code.is_failure() => Ending::Failure,
-            () if self.fails_on(diagnostic) => Ending::Finding,
-            () => Ending::Pass,
-        };
+        let of_diagnostic = |diagnostic| self.ending_of(diagnostic);
         match self
             .outcomes
             .iter()

@@ -59,7 +59,11 @@ impl<'r> Problem<'r> {
         report.diagnostics.iter().map(|diagnostic| {
             let problem = Self::of_diagnostic(diagnostic);
             Self {
-                severity: if report.fails_on(diagnostic) { Severity::Error } else { problem.severity },
+                severity: if report.ending_of(diagnostic) != Ending::Pass {
+                    Severity::Error
+                } else {
+                    problem.severity
+                },
                 ..problem
             }
         })

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use super::{Command, Outcome, Report, printable, problem::Problem, snippet};
-use crate::{diagnostic::Severity, mirror::Status, plan::Task};
+use crate::{diagnostic::Severity, mirror::Status, plan::Task, scan::Read};
 
-fn count(number: usize, noun: &str) -> String {
+pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
@@ -38,34 +38,29 @@ pub(super) fn summary(report: &Report) -> String {
             let _ = write!(summary, "; {}", count(number, noun));
         }
     }
-    let names: Vec<_> = report.read.iter().take(3).map(|read| read.name.as_str()).collect();
-    let (documents, files) = report
-        .read
-        .iter()
-        .fold((0, 0), |(documents, files), read| (documents + read.documents, files + read.files));
-    let _ = match report.read.len() {
-        0 => write!(summary, ". Read no manifests."),
-        paths => {
-            let more = if paths > names.len() {
-                format!(" and {} more", paths - names.len())
-            } else {
-                String::new()
-            };
-            write!(
-                summary,
-                ". Read {} in {} from {}{more}.",
-                count(documents, "document"),
-                count(files, "file"),
-                names.join(", ")
-            )
-        }
+    format!("{summary}. {}", what_was_read(&report.read, report.left_pipe_unread))
+}
+
+pub(crate) fn what_was_read(read: &[Read], left_pipe_unread: bool) -> String {
+    let names: Vec<_> =
+        read.iter().take(3).map(|read| if read.name == "." { "./" } else { &read.name }).collect();
+    let more = if read.len() > names.len() {
+        format!(" and {} more", read.len() - names.len())
+    } else {
+        String::new()
     };
-    if report.left_pipe_unread {
-        summary.push_str(
+    let documents = count(read.iter().map(|read| read.documents).sum(), "document");
+    let files = count(read.iter().map(|read| read.files).sum(), "file");
+    let mut sentence = match read {
+        [] => "Read no manifests.".to_owned(),
+        _ => format!("Read {documents} in {files} from {}{more}.", names.join(", ")),
+    };
+    if left_pipe_unread {
+        sentence.push_str(
             " The pipe on stdin was left unread because the config has `paths`; pass `-` to read it.",
         );
     }
-    printable(&summary)
+    printable(&sentence)
 }
 
 fn plan_entry(outcome: &Outcome, text: &mut String) {

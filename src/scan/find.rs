@@ -99,6 +99,7 @@ impl fmt::Display for FoundBy {
 
 /// One place that needs an image.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Occurrence {
     pub(crate) location: Location,
     pub(crate) object: Option<Arc<Object>>,
@@ -230,7 +231,8 @@ impl Find {
             None => (format!("`{}` is not an image reference: {cause}", self.text), "correct it".to_owned()),
         };
         let help = format!("{help}; a `# mirrorplan: ignore` comment on the line accepts the gap");
-        self.occurrence.diagnostic(Code::Unresolved, message).help(help)
+        let variable = placeholder::variable(&self.text).filter(|_| !self.is_secret);
+        Diagnostic { variable, ..self.occurrence.diagnostic(Code::Unresolved, message).help(help) }
     }
 }
 

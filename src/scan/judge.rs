@@ -3,7 +3,10 @@
 //! Nearly any word is a valid reference, so the less the place says, the more the text must.
 
 use super::placeholder;
-use crate::reference::{Reference, Spelling};
+use crate::{
+    config::Config,
+    reference::{Reference, Spelling},
+};
 
 const FILE_ENDINGS: [&str; 22] = [
     "png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "iso", "img", "qcow2", "raw", "ova", "vhd", "vhdx",
@@ -20,8 +23,6 @@ const REGISTRY_LABELS: [&str; 13] =
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Hint {
-    /// The place says nothing.
-    None,
     /// Its name mentions images, as `IMAGE_FOR_BACKUPS` does.
     Mentioned,
     /// It is named as an image, as `backupImage` is.
@@ -63,15 +64,22 @@ fn is_address_or_ratio(spelling: Spelling<'_>) -> bool {
         || (has_number && !name.contains('/') && (name.contains('.') || name == "localhost"))
 }
 
-/// Nothing but an image looks like this.
-fn is_unmistakable(spelling: Spelling<'_>) -> bool {
-    let Some(host) = spelling.host().filter(|host| host.contains(['.', ':'])) else {
-        return spelling.digest.is_some();
+/// Whether nothing but an image looks like this, so that it is one under any name.
+pub(super) fn is_unmistakable(text: &str, config: &Config) -> bool {
+    if !text.contains('/') && !text.contains('@') {
+        return false;
+    }
+    let filled = placeholder::filled(text);
+    let spelling = Spelling::of(&filled);
+    let fits = |host: &str, tag: &str| {
+        // `acme.io/gpu:NoSchedule` is a taint and `acme.io/gpu:1` a quantity; a deeper path is neither.
+        let is_deep = spelling.name.matches('/').count() > 1 && !host.contains(':');
+        let looks_right = is_registry(host) || is_release_tag(tag) || is_deep;
+        (looks_right && host.contains(['.', ':']) && !is_not_registry(host)) || config.names_registry(host)
     };
-    // `acme.io/gpu:NoSchedule` is a taint and `acme.io/gpu:1` a quantity; a deeper path is neither.
-    let is_deep = spelling.name.matches('/').count() > 1;
-    let fits = |tag: &str| is_registry(host) || is_release_tag(tag) || (is_deep && !host.contains(':'));
-    spelling.digest.is_some() || (!is_not_registry(host) && spelling.tag.is_some_and(fits))
+    (spelling.digest.is_some()
+        || spelling.host().zip(spelling.tag).is_some_and(|(host, tag)| fits(host, tag)))
+        && is_versioned_image(text, Hint::Mentioned)
 }
 
 /// Whether a text with a tag or a digest is an image. Placeholders in it count as fitting.
@@ -92,7 +100,6 @@ pub(super) fn is_versioned_image(text: &str, hint: Hint) -> bool {
     match hint {
         Hint::Named => true,
         Hint::Mentioned => spelling.name.contains('/') || spelling.tag.is_none_or(is_release_tag),
-        Hint::None => is_unmistakable(spelling),
     }
 }
 

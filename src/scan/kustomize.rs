@@ -172,7 +172,10 @@ impl<'k> Builder<'k> {
             let files = self.files.range(path.to_owned()..).take_while(|(file, _)| file.starts_with(path));
             return files.flat_map(|(_, indexes)| self.images_in(indexes)).collect();
         };
-        self.included.insert(index);
+        // The edge that closes a cycle does not count, or the cycle would have no root.
+        if !self.stack.contains(&index) {
+            self.included.insert(index);
+        }
         self.whole(index)
     }
 
@@ -322,9 +325,7 @@ pub(super) fn apply(harvest: &mut Harvest) {
         included: HashSet::new(),
     };
     let mut builds: Vec<_> = (0..kustomizations.len()).map(|index| (index, builder.whole(index))).collect();
-    // A cycle has no root, and must not hide its overrides.
-    let has_root = builder.included.len() < kustomizations.len();
-    builds.retain(|(index, _)| !(has_root && builder.included.contains(index)));
+    builds.retain(|(index, _)| !builder.included.contains(index));
 
     let (mut replaced, mut kept) = (HashSet::new(), HashSet::new());
     for image in builds.iter().flat_map(|(_, images)| images) {

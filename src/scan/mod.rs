@@ -36,6 +36,7 @@ use crate::{
 
 /// The images that some manifests need, and what could not be told.
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct Scan {
     pub(crate) images: BTreeMap<Reference, Vec<Occurrence>>,
     /// References whose tag is a variable without a value. Their names can still be rewritten.
@@ -127,4 +128,4 @@ impl Scan {
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

@@ -91,6 +91,13 @@ pub(super) fn shown(text: &str) -> String {
     text.replace(VARIABLE_START, "${").replace(VARIABLE_END, "}").replace(ACTION, "{{ … }}")
 }
 
+/// The first variable that a text is waiting for.
+pub(super) fn variable(text: &str) -> Option<String> {
+    all(text)
+        .find(|placeholder| placeholder.kind == Kind::Variable)
+        .map(|placeholder| placeholder.inside.to_owned())
+}
+
 /// Why a text has no value yet, to follow its subject, and what to do about it.
 pub(super) fn explain(text: &str) -> Option<(String, String)> {
     let Placeholder { kind, inside, .. } = first(text)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Edit, Held, Node, Span, Unwritable, scalar::needs_quotes, tree::Kind};
 
 /// A key to add.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Key {
     pub name: String,
     /// Its value is a string that holds a document, not a map.
@@ -80,10 +80,6 @@ impl Opening {
     /// Where it is, which tells it from other openings.
     pub fn span(&self) -> Span {
         self.null_entry().map_or(self.map.node(), |(key, _)| key).span()
-    }
-
-    pub fn is_null(&self) -> bool {
-        self.null.is_some()
     }
 
     fn null_entry(&self) -> Option<(Node<'_>, Node<'_>)> {

@@ -15,7 +15,7 @@ mod tree;
 
 pub(crate) use edit::{Edit, Unwritable};
 pub(crate) use insert::{Key, Opening};
-pub(crate) use parse::{Fault, MAX_DEPTH};
+pub(crate) use parse::Fault;
 pub(crate) use span::{Span, Substitution};
 pub(crate) use stream::documents;
 pub(crate) use tree::{Entry, Held, Node, Tree};

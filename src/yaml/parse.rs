@@ -10,7 +10,7 @@ use super::{
     tree::{Kind, Slot, Tree},
 };
 
-pub(crate) const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 200;
 /// Aliases may make a document this many times its own size, and a small one [`FREE_WEIGHT`] more.
 const MAX_EXPANSION: usize = 100;
 const FREE_WEIGHT: usize = 100_000;

@@ -193,7 +193,7 @@ impl ControlPlane {
             Some((own, _)) if name == "coredns" => {
                 let by_default = is_nested
                     .then(|| choice(REPOSITORY, Form::Exactly { value: default.to_owned(), name: nested }));
-                by_default.into_iter().chain([choice(own, flat())]).collect()
+                by_default.into_iter().chain([choice(own, flat()), choice(REPOSITORY, flat())]).collect()
             }
             _ => vec![choice(REPOSITORY, flat())],
         };

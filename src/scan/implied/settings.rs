@@ -21,7 +21,12 @@ impl Unknown {
             .filter(|_| !self.at.text().contains('\n'))
             .map_or_else(otherwise, |(_, help)| help);
         let message = format!("{subject} are not known: {}", placeholder::shown(&self.reason));
-        harvest.report(&self.at, object, Diagnostic::new(Code::Unresolved, message).help(help));
+        let variable = placeholder::variable(self.at.text());
+        harvest.report(
+            &self.at,
+            object,
+            Diagnostic { variable, ..Diagnostic::new(Code::Unresolved, message).help(help) },
+        );
     }
 
     /// Fails if the text is still waiting for a variable or a template.
@@ -33,14 +38,14 @@ impl Unknown {
     }
 }
 
-/// A new value, or none for a removal, at a path.
-type Overlay = (Vec<String>, Result<Option<Held>, Unknown>);
+/// A new value, or none for a removal.
+type Replacement = Result<Option<Held>, Unknown>;
 
 #[derive(Clone, Default)]
 pub(in crate::scan) struct Settings {
     /// A map, and the path from it to the settings, which need not exist yet.
     base: Option<(Held, Vec<Key>)>,
-    overlays: Vec<Overlay>,
+    overlays: Vec<(Vec<String>, Replacement)>,
     /// Values that templates printed, so that a setting can be traced to its variable.
     printed: Vec<Span>,
 }
@@ -51,7 +56,7 @@ impl Settings {
     }
 
     /// Replaces all that is at `path`, which counts from the settings' own map.
-    pub fn set(&mut self, path: Vec<String>, value: Result<Option<Held>, Unknown>) {
+    pub fn set(&mut self, path: Vec<String>, value: Replacement) {
         self.overlays.push((path, value));
     }
 
@@ -78,10 +83,7 @@ impl Settings {
     }
 
     /// The last overlay that replaces `path`, with the rest of the path below it.
-    fn overlay<'s, 'p>(
-        &'s self,
-        path: &'p [&'p str],
-    ) -> Option<(&'s Result<Option<Held>, Unknown>, &'p [&'p str])> {
+    fn overlay<'s, 'p>(&'s self, path: &'p [&'p str]) -> Option<(&'s Replacement, &'p [&'p str])> {
         let covers = |at: &[String]| at.len() <= path.len() && at.iter().zip(path).all(|(a, b)| a == b);
         self.overlays.iter().rfind(|(at, _)| covers(at)).map(|(at, value)| (value, &path[at.len()..]))
     }

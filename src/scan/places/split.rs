@@ -317,7 +317,7 @@ impl Walker<'_> {
         let container = group.container.filter(|_| field.name == "image");
         if container.is_none() {
             let is_step_input = context.dialect == Dialect::Pipeline && placeholder::first(&text).is_some();
-            let is_untrusted = context.is_secret && !judge::is_versioned_image(&text, Hint::None);
+            let is_untrusted = context.is_secret && !judge::is_unmistakable(&text, self.config);
             let is_other_thing =
                 names::rules_out(field.name) || names::is_disk(field.name) || names::is_disk(group.via.key);
             if is_step_input || is_untrusted || is_other_thing || is_filled_in_elsewhere(&text) {

@@ -10,19 +10,19 @@ use crate::scan::{
     walk::{Context, Walker},
 };
 
-fn hint(field: Field<'_>, group: Group<'_>, context: Context<'_>) -> Hint {
+fn hint(field: Field<'_>, group: Group<'_>, context: Context<'_>) -> Option<Hint> {
     let is_in_image_map =
         group.map.is_some() && names::is_image_key(group.via.key) && !names::is_address(field.name);
     match () {
-        () if context.dialect == Dialect::Machine => Hint::None,
-        () if names::is_image_key(field.name) || field.name.starts_with("RELATED_IMAGE_") => Hint::Named,
-        () if is_in_image_map
-            && !names::has_word(field.name, &["tag", "digest", "sha", "version", "registry"]) =>
+        () if context.dialect == Dialect::Machine => None,
+        () if names::is_image_key(names::strip(field.name, "name").unwrap_or(field.name))
+            || field.name.starts_with("RELATED_IMAGE_") =>
         {
-            Hint::Named
+            Some(Hint::Named)
         }
-        () if names::mentions_image(field.name) => Hint::Mentioned,
-        () => Hint::None,
+        () if is_in_image_map && !names::has_word(field.name, &["registry"]) => Some(Hint::Named),
+        () if names::mentions_image(field.name) => Some(Hint::Mentioned),
+        () => None,
     }
 }
 
@@ -53,18 +53,31 @@ impl Walker<'_> {
         {
             return;
         }
-        let hint = hint(field, group, context);
+        // `tag: v1@sha256:…` is a valid reference, but not meant as one.
+        let is_version =
+            ["tag", "version", "digest"].iter().any(|end| names::strip(field.name, end).is_some());
+        if is_version
+            && !field.text.contains('/')
+            && !names::has_word(field.name, &["repository", "repo", "and"])
+        {
+            return;
+        }
+        let (hint, config) = (hint(field, group, context), self.config);
         let is_image = |text: &str| {
-            let is_trusted = !context.is_secret || judge::is_versioned_image(text, Hint::None);
+            let is_trusted = !context.is_secret || judge::is_unmistakable(text, config);
             let is_step_input = context.dialect == Dialect::Pipeline && placeholder::first(text).is_some();
             let is_untagged_related = is_related && judge::is_repository(text);
-            (judge::is_versioned_image(text, hint) || is_untagged_related) && is_trusted && !is_step_input
+            (hint.is_some_and(|hint| judge::is_versioned_image(text, hint))
+                || judge::is_unmistakable(text, config)
+                || is_untagged_related)
+                && is_trusted
+                && !is_step_input
         };
         let has_action = field.text.contains("{{");
         let candidates =
             || items(field.text).filter(move |_| !has_action).chain(has_action.then_some(field.text));
         // Under a name that says nothing, one reference among other words is prose.
-        if (hint == Hint::None && (context.is_secret || !candidates().all(is_image)))
+        if (hint.is_none() && (context.is_secret || !candidates().all(is_image)))
             || !candidates().any(is_image)
         {
             return;

@@ -1,0 +1,159 @@
+//! What each occurrence should become.
+
+use super::{
+    Pins,
+    claim::{self, Claim, Spot},
+};
+use crate::{
+    config::Config,
+    diagnostic::{Code, Diagnostic, Severity},
+    plan::{Naming, Route, Router},
+    reference::Reference,
+    scan::{Occurrence, Pin, Scan, Site},
+};
+
+pub(super) struct Intent<'s> {
+    pub occurrence: &'s Occurrence,
+    old: Reference,
+    pub new: Reference,
+    /// False where the tag is a variable without a value, and `old` only stands in for the name.
+    pub has_tag: bool,
+    pub claims: Vec<Claim>,
+    /// Why it stays as it is although it should change.
+    pub refusal: Option<String>,
+}
+
+pub(super) fn is_rewritable(occurrence: &Occurrence) -> bool {
+    occurrence.found_by.is_in_manifest() && !matches!(occurrence.site.as_deref(), Some(Site::Follows))
+}
+
+/// The first target; with no rule, where a redirect leads; else why there is none.
+pub(super) fn destination(
+    config: &Config,
+    router: &Router<'_>,
+    image: &Reference,
+    occurrence: &Occurrence,
+) -> Result<Reference, String> {
+    let of_route = |route: Route| match (route.targets, route.moved) {
+        _ if route.naming != Naming::Upstream && !route.needs_new_name => Ok(image.clone()),
+        (Ok(targets), _) => Ok(targets.into_iter().next().unwrap_or_else(|| image.clone())),
+        (Err(Some(reason)), _) => Err(reason),
+        (Err(None), Some(moved)) => Ok(moved.image),
+        // With no rules at all the job is a migration, which leaves other images be.
+        (Err(None), None) if config.mirrors.is_empty() => Ok(image.clone()),
+        (Err(None), None) => Err("no rule covers it".to_owned()),
+    };
+    if config.ignore.matches(image) {
+        return Ok(image.clone());
+    }
+    let mut destinations = router.routes(image, occurrence).into_iter().map(of_route);
+    let first = destinations.next().unwrap_or_else(|| Ok(image.clone()));
+    if destinations.all(|other| other == first) {
+        first
+    } else {
+        Err("its target differs between the Kubernetes versions".to_owned())
+    }
+}
+
+pub(super) fn not_rewritten(
+    image: &dyn std::fmt::Display,
+    occurrence: &Occurrence,
+    reason: &str,
+) -> Diagnostic {
+    let help = "change the rules or the manifest, list the image in `ignore`, or let nodes redirect it (`mirrorplan export`)";
+    occurrence.diagnostic(Code::NotRewritten, format!("{image} is left as it is: {reason}")).help(help)
+}
+
+impl<'s> Intent<'s> {
+    fn new(
+        occurrence: &'s Occurrence,
+        old: Reference,
+        has_tag: bool,
+        new: Result<Reference, String>,
+    ) -> Self {
+        let mut intent =
+            Self { occurrence, new: old.clone(), old, has_tag, claims: Vec::new(), refusal: None };
+        match new.and_then(|new| Ok((claim::claims(occurrence.site.as_deref(), &intent.old, &new)?, new))) {
+            Ok((claims, new)) => (intent.claims, intent.new) = (claims, new),
+            Err(reason) => intent.refuse(reason),
+        }
+        intent
+    }
+
+    pub fn is_change(&self) -> bool {
+        self.new != self.old
+    }
+
+    pub fn refuse(&mut self, reason: String) {
+        self.new = self.old.clone();
+        self.claims =
+            claim::claims(self.occurrence.site.as_deref(), &self.old, &self.old).unwrap_or_default();
+        self.refusal = Some(reason);
+    }
+
+    /// What it shares with the images that change together with it or not at all.
+    pub fn group(&self) -> Option<Spot> {
+        match self.occurrence.site.as_deref()? {
+            Site::Governed(governed) => Some(Spot::of(&governed.group)),
+            _ => None,
+        }
+    }
+
+    pub fn diagnostic(&self) -> Option<Diagnostic> {
+        let subject = match self.group() {
+            Some(_) => format!("what {} derives from this", self.occurrence.found_by),
+            None if self.has_tag => self.old.to_string(),
+            None => self.old.repository().to_string(),
+        };
+        Some(not_rewritten(&subject, self.occurrence, self.refusal.as_ref()?))
+    }
+}
+
+/// An intent for each occurrence in a manifest, and a warning for each that cannot take a digest.
+pub(super) fn all<'s>(
+    config: &Config,
+    router: &Router<'_>,
+    scan: &'s Scan,
+    pins: Option<&Pins>,
+) -> (Vec<Intent<'s>>, Vec<Diagnostic>) {
+    let (mut intents, mut warnings) = (Vec::new(), Vec::new());
+    for (image, occurrences) in scan.images() {
+        let digest = pins.and_then(|pins| pins.get(image)).filter(|_| image.digest().is_none());
+        for occurrence in occurrences.iter().filter(|occurrence| is_rewritable(occurrence)) {
+            let mut new = destination(config, router, image, occurrence);
+            let takes_digest = matches!(occurrence.site.as_deref(), Some(Site::Written(written)) if !matches!(written.pin, Pin::Nowhere));
+            match digest {
+                Some(digest) if takes_digest => new = new.map(|new| new.pinned(digest.clone())),
+                Some(_) => {
+                    let message = format!(
+                        "what {} derives from this is not pinned: no field here takes a digest",
+                        occurrence.found_by
+                    );
+                    warnings
+                        .push(occurrence.diagnostic(Code::NotRewritten, message).severity(Severity::Warning));
+                }
+                None => {}
+            }
+            intents.push(Intent::new(occurrence, image.clone(), true, new));
+        }
+    }
+    for (repository, occurrence) in &scan.untagged {
+        let image = Reference::new(repository.clone(), None, None);
+        let rules = config
+            .mirrors
+            .iter()
+            .filter(|rule| rule.source.strip(repository).is_some())
+            .map(|rule| &rule.conditions);
+        let redirects = config
+            .redirects
+            .iter()
+            .filter(|redirect| redirect.from.strip(repository).is_some())
+            .map(|redirect| &redirect.conditions);
+        let new = match rules.chain(redirects).any(|conditions| conditions.versions.is_some()) {
+            true => Err("its rule depends on its tag, which has no value".to_owned()),
+            false => destination(config, router, &image, occurrence),
+        };
+        intents.push(Intent::new(occurrence, image, false, new));
+    }
+    (intents, warnings)
+}

@@ -1,0 +1,58 @@
+//! The digests for `--pin`: the lock's, else the one that the cache serves, else upstream's.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::intent::{destination, is_rewritable};
+use crate::{
+    config::Config,
+    diagnostic::{Code, Diagnostic},
+    lock::Lock,
+    mirror::{self, Context, Job, Options, Status},
+    plan::Router,
+    reference::{Digest, Reference},
+    scan::Scan,
+};
+
+/// The digest for each image as the manifests name it.
+pub(crate) type Pins = HashMap<Reference, Digest>;
+
+/// Adds a diagnostic to the scan for each image whose digest cannot be had.
+pub(crate) async fn pins(context: &Context, config: &Config, lock: &Lock, scan: &mut Scan) -> Pins {
+    let router = Router::new(config);
+    let mut pins = Pins::new();
+    let (mut asked, mut jobs) = (Vec::new(), Vec::new());
+    for (image, occurrences) in
+        scan.images().filter(|(image, _)| image.digest().is_none() && !config.ignore.matches(image))
+    {
+        let Some(occurrence) = occurrences.iter().find(|occurrence| is_rewritable(occurrence)) else {
+            continue;
+        };
+        let Ok(target) = destination(config, &router, image, occurrence) else { continue };
+        let sources = router.routes(image, occurrence).into_iter().take(1).flat_map(|route| route.sources);
+        let job = Job { sources: sources.collect(), target, platforms: BTreeSet::new(), update: false };
+        match lock.entry_for(&job) {
+            Some((_, digest)) => drop(pins.insert(image.clone(), digest.clone())),
+            None => {
+                asked.push((image, occurrence));
+                jobs.push(job);
+            }
+        }
+    }
+    let mut diagnostics: Vec<Diagnostic> = Vec::new();
+    for ((image, occurrence), verdict) in
+        asked.into_iter().zip(mirror::check(context, &jobs, &Options::default()).await)
+    {
+        if let Some(digest) = verdict.digest.filter(|_| verdict.status.is_ok() || verdict.mendable) {
+            pins.insert(image.clone(), digest);
+            continue;
+        }
+        let is_definite = matches!(verdict.status, Status::NotUpstream | Status::Conflict);
+        let cause = verdict.reason.unwrap_or_else(|| "it is neither in the cache nor upstream".to_owned());
+        let code = if is_definite { Code::NotRewritten } else { Code::RegistryError };
+        let help =
+            "`mirrorplan check` tells more; `mirrorplan lock` records digests for use without a network";
+        diagnostics.push(occurrence.diagnostic(code, format!("{image} is not pinned: {cause}")).help(help));
+    }
+    scan.diagnostics.extend(diagnostics);
+    pins
+}

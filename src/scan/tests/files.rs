@@ -1,0 +1,30 @@
+use super::*;
+
+#[test]
+fn files_as_people_save_them() {
+    let one = pod("\n  containers:\n  - image: a:1\n");
+    let json =
+        "{\"apiVersion\": \"v1\", \"kind\": \"Pod\",\n\t\"spec\": {\"containers\": [{\"image\": \"a:1\"}]}}";
+    let forms = [
+        one.replace('\n', "\r\n"),
+        format!("\u{feff}a: é\n\u{feff}--- # next\n{one}...\n---\n---\n"),
+        format!(
+            "Pulled: ghcr.io/acme/charts/app:1.2.3\nDigest: DIGEST\n---\n{one}Pulled: ghcr.io/acme/charts/b:1.0\n"
+        ),
+        format!("{{\"a\": 1}}{json}\n[]"),
+        pod("\n  x: &c {name: c, image: a:1}\n  containers: [{<<: *c}]"),
+        pod("\n  containers:\n  - image: b:1\n    image: !custom >\n      a:1\n"),
+        pod("\n  containers:\n  - image: ${NAME:=a}:1\n    command:\n    - ${FILES:-*}"),
+    ];
+    assert_rows(forms.map(|text| (text, "a:1", "")));
+}
+
+#[test]
+fn a_broken_document_costs_no_other() {
+    let one = |image: &str| pod(&format!("{{containers: [{{image: {image}}}]}}\n"));
+    assert_rows([(
+        format!("{}---\na: b: c\n---\n{}", one("a:1"), one("b:1")),
+        "a:1 b:1",
+        "error invalid-yaml@5",
+    )]);
+}

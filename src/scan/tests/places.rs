@@ -1,0 +1,280 @@
+use super::*;
+
+#[test]
+fn containers_and_volumes_at_any_depth() {
+    assert_rows([
+        (pod("{initContainers: [{image: a}], ephemeralContainers: [{image: b}], containers: [{name: patch}]}"), "a:latest b:latest", ""),
+        (resource("{job: {spec: {volumes: [{image: {reference: a.io/data}}]}}}"), "a.io/data:latest", ""),
+        ("apiVersion: v1\nkind: PodList\nitems: [{spec: {containers: [{image: a:1}]}, status: {containers: [{image: b:1}]}}]".into(), "a:1", ""),
+        ("services:\n  db: {image: mysql, ports: ['3306:3306']}\n  web: {build: .}".into(), "mysql:latest", ""),
+        (pod("{containers: [{name: istio-proxy, image: auto}]}"), "", ""),
+        (pod("{containers: [{image: Not An Image}]}"), "", "error unresolved@3"),
+        (pod("{containers: [{image: ''}]}"), "", "error unresolved@3"),
+        (pod("{containers: [{image: 'a.io/*'}]}"), "", "error unresolved@3"),
+        (pod("\n  containers:\n  - image: {{ .Values.image }}"), "", "error unresolved@5"),
+        (pod("\n  containers:\n  - image: a.io/b:${TAG}\n    args: [${OTHER}]"), "", "error unresolved@5"),
+        (pod("\n  containers:\n  - image: ${IMAGE} # mirrorplan: ignore\n  - image: a:1 #mirrorplan:ignore"), "", ""),
+    ]);
+}
+
+#[test]
+fn environments_and_flags() {
+    assert_rows([
+        (
+            container("env: [{name: RELATED_IMAGE_DB, value: db}, {name: HELPER_IMAGE, value: 'b:x'}]"),
+            "app:1 b:x db:latest",
+            "",
+        ),
+        (
+            container("env: [{name: KAFKA_IMAGES, value: \"4.0=a.io/k:4.0\\n4.1=a.io/k:4.1\"}]"),
+            "a.io/k:4.0 a.io/k:4.1 app:1",
+            "",
+        ),
+        (
+            container("env: [{name: ANY, value: 'quay.io/a/b:main,c.io/d:v1'}]"),
+            "app:1 c.io/d:v1 quay.io/a/b:main",
+            "",
+        ),
+        (
+            container("env: [{name: X_IMAGE, value: a.io/x}, {name: X_IMAGE_TAG, value: '1.10'}]"),
+            "a.io/x:1.10 app:1",
+            "",
+        ),
+        (
+            container("args: [--solver-image=a.io/s:1, -shell-image-win, a.io/w:1, --sidecar, a.io/c:v2]"),
+            "a.io/c:v2 a.io/s:1 a.io/w:1 app:1",
+            "",
+        ),
+        (container("command: [sh, -c, 'exec run --image \"b:1\" --v=2']"), "app:1 b:1", ""),
+        (
+            container(
+                "args: ['--image=$(REG)/b:1', '--x-image=$(FROM_MAP)'], env: [{name: REG, value: a.io}]",
+            ),
+            "a.io/b:1 app:1",
+            "",
+        ),
+        (container("env: [{name: A_IMAGE, value: 'a.io/b:${TAG}'}]"), "app:1", "error unresolved@3"),
+    ]);
+}
+
+#[test]
+fn fields_of_custom_resources() {
+    assert_rows([
+        (resource("{image: a.io/b:1, imageName: c:2, sidecarImage: d/e, images: [f:3], x: {images: {g: g:4}}}"), "a.io/b:1 c:2 docker.io/d/e:latest f:3 g:4", ""),
+        (resource("{replicas: 1, image: nginx}"), "nginx:latest", ""),
+        (resource("{baseImage: a.io/b, version: v2}"), "a.io/b:v2", ""),
+        (resource("{image: a.io/Typo:1}"), "", "error unresolved@3"),
+        (resource("{image: '${IMAGE}'}"), "", "error unresolved@3"),
+        ("apiVersion: pkg.crossplane.io/v1\nkind: Provider\nspec: {package: acme/provider}".into(), "docker.io/acme/provider:latest", ""),
+        (resource("{relatedImages: [{name: a, image: a}]}"), "a:latest", ""),
+        ("apiVersion: v1\nkind: Pod\nmetadata: {annotations: {sidecar.istio.io/proxyImage: 'a/b:1', note: 'quay.io/c/d:1'}}".into(), "docker.io/a/b:1", ""),
+        ("- {op: replace, path: /spec/containers/0/image, value: 'a:1'}".into(), "a:1", ""),
+    ]);
+}
+
+#[test]
+fn split_references() {
+    let rows = [
+        ("image: {registry: a.io, repository: b/c, tag: 1.10}", "a.io/b/c:1.10", ""),
+        ("image: {repository: b, tag: 1@DIGEST}", "b:1@DIGEST", ""),
+        ("image: {name: a.io/b, tag: '', digest: DIGEST}", "a.io/b@DIGEST", ""),
+        ("image: {repository: a.io/b, name: c, version: v1}", "a.io/b/c:v1", ""),
+        ("x: {repository: a.io/b, image: c, version: v1}", "a.io/b/c:v1", ""),
+        ("image: b/c\nimageTag: 2\nfooImage: d\nfooTag: 3", "d:3 docker.io/b/c:2", ""),
+        ("image: {repository: a.io/b}\nimageTag: 2", "a.io/b:2", ""),
+        ("imageRegistry: a.io\nimageRepository: b\nimageName: c\nimageTag: d", "a.io/b/c:d", ""),
+        ("global: {imageRegistry: m.io}\nimage: {registry: a.io, repository: b/c, tag: 1}", "m.io/b/c:1", ""),
+        (
+            "global: {hub: a.io/b}\npilot: {image: pilot, tag: 1}\nproxy: {image: proxyv2}",
+            "a.io/b/pilot:1",
+            "",
+        ),
+        (
+            "parameters: [{name: image.repository, value: a.io/b}, {name: image.tag, value: v1}]",
+            "a.io/b:v1",
+            "",
+        ),
+        ("image: {repository: a.io/b}", "", "note partial-reference@1"),
+        ("image: a.io/b\ntag: ''", "", "note partial-reference@1"),
+        ("image: {tag: v1@DIGEST}", "", ""),
+        ("git: {repository: acme/app, tag: v1}\nsrc: {repository: github.com/a/b, tag: v1}", "", ""),
+    ];
+    assert_rows(rows.map(|(text, images, remarks)| (text.to_owned(), images, remarks)));
+}
+
+#[test]
+fn look_alikes_are_not_images() {
+    let not_images = [
+        container(
+            "env: [{name: ADDR, value: 'redis:6379'}, {name: IMAGE_SERVICE_HOST, value: 'img:80'}, {name: URL, value: 'https://a.io/b:1'}]",
+        ),
+        container(
+            "env: [{name: IMAGE_PULL_CREDS, value: 'me:hunter2'}, {name: USE_IMAGE, value: 'true'}, {name: DEFAULT_IMAGE, value: img/a.png}]",
+        ),
+        container(
+            "env: [{name: NOTE, value: 'see quay.io/a/b:1 for more'}, {name: DB, value: 'db.acme.io:5432/app'}]",
+        ),
+        container(
+            "args: ['--taint=node.kubernetes.io/gone:NoSchedule', '--limit=acme.io/gpu:1', '--destination=quay.io/a/b:1']",
+        ),
+        container(
+            "x: {allowedImages: ['quay.io/a/b:1'], output: {to: {name: 'quay.io/a/b:1'}}, osImage: 'ubuntu:22.04', image: ubuntu-22.04}",
+        ),
+    ];
+    assert_rows(not_images.map(|text| (text, "app:1", "")));
+    let nothing = [
+        "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec: {containers: [{image: a:1}]}".to_owned(),
+        "apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nspec: {rules: [{validate: {pattern: {containers: [{image: a:1}]}}}]}".to_owned(),
+        "apiVersion: infrastructure.cluster.x-k8s.io/v1beta1\nkind: LXCMachine\nspec: {image: 'ubuntu:24.04'}".to_owned(),
+        "apiVersion: v1\nkind: Pod\nmetadata:\n  annotations:\n    kubectl.kubernetes.io/last-applied-configuration: '{\"containers\":[{\"image\":\"a:1\"}]}'".to_owned(),
+        resource("{containers: [{image: 'a.io/*'}], image: {name: gardenlinux, version: 1.2}}"),
+        resource("{containers: {description: text}, expr: 'sum(x{image!=\"\"})', record: 'node:cpu:rate5m'}"),
+        config_map("settings", "login_image_mode: FAST\n# image: a.io/b:1"),
+        config_map("script", "if [ -n \"$image\" ]; then\n  echo image: a: b\nfi"),
+    ];
+    assert_rows(nothing.map(|text| (text, "", "")));
+}
+
+#[test]
+fn documents_inside_strings() {
+    let inner = pod("{containers: [{image: a:1}]}");
+    assert_rows([
+        (config_map("outer", &config_map("inner", &inner)), "a:1", ""),
+        (config_map("two", &format!("broken: [\n---\n{inner}")), "a:1", ""),
+        (config_map("config.json", "{\"helper\": {\"image\": \"a:1\"}}"), "a:1", ""),
+        (
+            config_map(
+                "t",
+                "{{- if .x }}\nimage: a:1\n{{- else }}\nimage: b:1\n{{- end }}\nlabels: {{ toYaml .y | nindent 2 }}",
+            ),
+            "a:1 b:1",
+            "",
+        ),
+        (
+            config_map("t", "containers:\n- image: \"{{ .Image }}\"\n- image: a.io/b:{{ .Tag }}"),
+            "",
+            "warning unresolved@6, error unresolved@7",
+        ),
+        (config_map("run.sh", &format!("set -e\nkubectl apply -f - <<'EOF'\n{inner}\nEOF")), "a:1", ""),
+        (
+            config_map("config.toml", "[plugins.cri]\n  sandbox_image = \"a.io/pause:3.9\""),
+            "a.io/pause:3.9",
+            "",
+        ),
+        (resource("{files: [{encoding: base64, content: Y29udGFpbmVyczogW3tpbWFnZTogYToxfV0K}]}"), "a:1", ""),
+        ("extraContainers: |\n  - name: x\n    image: a".into(), "a:latest", ""),
+    ]);
+}
+
+#[test]
+fn a_find_in_a_string_is_located_in_the_outer_file() {
+    let scan = scan_with(
+        "vars.LONG = 'x'",
+        "kind: Thing\nmetadata: {name: t}\nv: \"a: ${LONG}é\\nimage: a.io/b:1\"",
+    );
+    let (_, occurrences) = scan.images().next().unwrap();
+    assert_eq!(
+        (occurrences[0].location().to_string().as_str(), occurrences[0].object()),
+        ("f.yaml:3:25", Some("Thing/t"))
+    );
+}
+
+#[test]
+fn of_a_secret_only_images_in_manifests_come_out() {
+    let secret = "apiVersion: v1\nkind: Secret\nstringData:\n  DB_IMAGE: 'me:hunter2'\n  v: 'image: me:hunter2'\n  \
+                  m: 'containers: [{image: a:1, env: hunter2}, {image: hunter2!}]'";
+    let scan = scan(secret);
+    assert_eq!((images(&scan).as_str(), remarks(&scan).as_str()), ("a:1", "error unresolved@6"));
+    assert!(!format!("{:?}{:?}", scan.images, scan.diagnostics).contains("hunter2"));
+}
+
+#[test]
+fn parameters_count_where_steps_use_them() {
+    let task = "apiVersion: tekton.dev/v1\nkind: Task\nmetadata: {name: t}\nspec:\n  params: [{name: OUT, default: 'quay.io/o/o:1'}, \
+                {name: A, default: 'a:1'}, {name: B}]\n  steps: [{image: $(params.A)}, {image: 'b:$(params.B)'}]\n";
+    let pipeline = "---\napiVersion: tekton.dev/v1\nkind: Pipeline\nmetadata: {name: p}\nspec:\n  params: [{name: B, default: '2'}]\n  \
+                    tasks: [{taskRef: {name: t}, params: [{name: B, value: $(params.B)}]}]";
+    let workflow = "apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nspec:\n  arguments: {parameters: [{name: i, value: c}]}\n  \
+                    templates: [{script: {image: '{{workflow.parameters.i}}'}}, {container: {image: d}}]";
+    assert_rows([
+        (task.to_owned(), "a:1", "error unresolved@6"),
+        (format!("{task}{pipeline}"), "a:1 b:2", ""),
+        (workflow.to_owned(), "c:latest d:latest", ""),
+    ]);
+}
+
+#[test]
+fn charts_are_reported_and_their_values_read() {
+    let object =
+        |version: &str, kind: &str, spec: &str| format!("apiVersion: {version}\nkind: {kind}\nspec: {spec}");
+    let unrendered = "error chart-not-rendered@3";
+    assert_rows([
+        (
+            object(
+                "helm.toolkit.fluxcd.io/v2",
+                "HelmRelease",
+                "{chart: {spec: {chart: x}}, values: {image: {repository: a, tag: 1}}}",
+            ),
+            "a:1",
+            unrendered,
+        ),
+        (
+            object(
+                "argoproj.io/v1alpha1",
+                "Application",
+                "{sources: [{path: plain}, {chart: x, helm: {values: 'image: a:1'}}]}",
+            ),
+            "a:1",
+            unrendered,
+        ),
+        (object("helm.cattle.io/v1", "HelmChartConfig", "{valuesContent: 'image: a:1'}"), "a:1", ""),
+        (object("helm.cattle.io/v1", "HelmChart", "{chart: x} # mirrorplan: ignore"), "", ""),
+    ]);
+}
+
+#[test]
+fn a_users_rules_win() {
+    let config = "[[place]]\nkind = 'Widget'\npath = 'spec.workers[*].runs'\n[[place]]\nkind = '*'\npath = 'spec.image'\nimage = false\n\
+                  [[implies]]\nimage = 'a.io/acme/operator'\nimages = ['{registry}/acme/agent:{tag}']\n\
+                  [[mirror]]\nsource = '*'\ntarget = 'c.io/{registry}'";
+    let scan = scan_with(
+        config,
+        &resource("{image: vm:1, workers: [{runs: w}, {runs: c.io/a.io/acme/operator:2}]}"),
+    );
+    assert_eq!(images(&scan), "c.io/a.io/acme/agent:2 c.io/a.io/acme/operator:2 w:latest");
+}
+
+#[test]
+fn elastic_derives_its_image_unless_one_is_named() {
+    let kibana = |spec: &str| format!("apiVersion: kibana.k8s.elastic.co/v1\nkind: Kibana\nspec: {spec}");
+    assert_rows([
+        (kibana("{version: 8.1.0}"), "docker.elastic.co/kibana/kibana:8.1.0", ""),
+        (kibana("{version: 8.1.0, image: a.io/k:1}"), "a.io/k:1", ""),
+        (kibana("{version: '${V}'}"), "", "error unresolved@3"),
+    ]);
+}
+
+#[test]
+fn a_pod_that_selects_a_platform_requires_it() {
+    let affinity = |values: &str| {
+        format!(
+            "affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms: \
+                 [{{matchExpressions: [{{key: kubernetes.io/arch, operator: In, values: [{values}]}}]}}]}}}}}}"
+        )
+    };
+    for (selection, expected) in [
+        (
+            "nodeSelector: {kubernetes.io/os: windows, kubernetes.io/arch: amd64}".to_owned(),
+            Some("windows/amd64"),
+        ),
+        ("os: {name: windows}".to_owned(), Some("windows")),
+        (affinity("arm64"), Some("*/arm64")),
+        (affinity("arm64, amd64"), None),
+    ] {
+        let scan = scan(&pod(&format!("{{containers: [{{image: a}}], {selection}}}")));
+        assert_eq!(
+            scan.images().next().unwrap().1[0].platform.as_ref().map(ToString::to_string).as_deref(),
+            expected
+        );
+    }
+}
