@@ -94,6 +94,7 @@ impl Run<'_> {
                     "the target still lacks {part}, although it was sent again"
                 )));
             }
+            tracing::info!("copied {source} to {}", task.target);
             (slot.head, slot.written, slot.is_untagged) = (Some(root.into()), size, false);
         }
         Ok(match lack {

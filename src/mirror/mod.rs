@@ -83,6 +83,14 @@ impl<'a> Run<'a> {
 
     async fn jobs(&self, jobs: &[Job], mode: Mode) -> Vec<Verdict> {
         let mut tasks: Vec<_> = jobs.iter().map(|job| Task::new(job, mode, self)).collect();
+        // Without its folder the whole run is a mistake, which images that are cached must not hide.
+        let source =
+            tasks.iter().find_map(|task| task.sources.first()).filter(|_| self.options.from.is_some());
+        if let Some(source) = source
+            && let Err(error) = source.repo.require().await
+        {
+            return vec![Verdict::error(&error); tasks.len()];
+        }
         if let Some(folder) = &self.options.to {
             tasks = self.aim_at_folder(tasks, folder).await;
         }

@@ -169,7 +169,7 @@ impl View {
             (None, Some(_)) => Some(known.unwrap_or(OCI_MANIFEST)),
             // An index may list a kind of manifest that we do not know. Under a tag, such a
             // reply is more likely a proxy's error page.
-            (None, None) => served_as.filter(|_| by_digest),
+            (None, None) => served_as.filter(|_| by_digest && known.is_none()),
         };
         match stated.or(by_shape) {
             Some(OCI_MANIFEST | DOCKER_MANIFEST) if self.config.is_none() => invalid("it has no `config`"),

@@ -3,24 +3,33 @@
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::{Error, Result, Store};
+use super::{Error, Head, Result, Store};
 use crate::{
     memo::Slots,
     oci::{Manifest, OCI_INDEX, referrers_tag},
     reference::{Digest, Selector},
 };
 
-async fn index(store: &dyn Store, repo: &str, subject: &Digest) -> Result<Option<Manifest>> {
-    let selector = Selector::Tag(referrers_tag(subject));
-    // Most images have none, and Docker Hub meters a GET. GitLab answers with the subject itself.
-    if store.head(repo, &selector).await?.is_none_or(|head| head.digest == *subject) {
+fn selector(subject: &Digest) -> Selector {
+    Selector::Tag(referrers_tag(subject))
+}
+
+/// `head` is the tag's. It is asked for first since most images have none, and Docker Hub meters a GET.
+async fn index(
+    store: &dyn Store,
+    repo: &str,
+    subject: &Digest,
+    head: Option<Head>,
+) -> Result<Option<Manifest>> {
+    // GitLab answers with the subject itself.
+    if head.is_none_or(|head| head.digest == *subject) {
         return Ok(None);
     }
-    Ok(store.manifest(repo, &selector).await?.filter(|index| index.digest() != subject))
+    Ok(store.manifest(repo, &selector(subject)).await?.filter(|index| index.digest() != subject))
 }
 
 pub(super) async fn list(store: &dyn Store, repo: &str, subject: &Digest) -> Result<Vec<Digest>> {
-    let index = index(store, repo, subject).await?;
+    let index = index(store, repo, subject, store.head(repo, &selector(subject)).await?).await?;
     Ok(index.iter().flat_map(Manifest::children).map(|referrer| referrer.digest.clone()).collect())
 }
 
@@ -34,7 +43,8 @@ impl Writer {
         let turn = self.0.get((repo.to_owned(), subject.clone()));
         let _turn = turn.lock().await;
         let tag = referrers_tag(subject);
-        let mut document = match index(store, repo, subject).await? {
+        let head = store.head_to_write(repo, &selector(subject)).await?;
+        let mut document = match index(store, repo, subject, head).await? {
             Some(old) if old.children().iter().any(|entry| entry.digest == *referrer.digest()) => {
                 return Ok(());
             }

@@ -6,6 +6,7 @@ use std::{
     fs::{self, File},
     io::{self, Read, Write},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use serde_json::Value;
@@ -19,8 +20,11 @@ use crate::{
     store::{Error, Kind, Result},
 };
 
-const INDEX: &str = "index.json";
 const MARKER: &str = "oci-layout";
+const DRAFT: &str = ".mirrorplan-";
+
+/// No living run leaves a draft untouched for this long.
+const ABANDONED_AFTER: Duration = Duration::from_secs(6 * 3600);
 
 #[derive(Clone)]
 pub(super) struct Folder(pub PathBuf);
@@ -37,6 +41,10 @@ fn unless_absent<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
 }
 
 impl Folder {
+    pub fn index_path(&self) -> PathBuf {
+        self.0.join("index.json")
+    }
+
     pub fn blob_path(&self, digest: &Digest) -> PathBuf {
         self.0.join("blobs").join(digest.algorithm().name()).join(digest.hex())
     }
@@ -48,7 +56,7 @@ impl Folder {
 
     /// `None` if there is no layout here yet.
     pub fn document(&self) -> Result<Option<Document>> {
-        let path = self.0.join(INDEX);
+        let path = self.index_path();
         let Some(bytes) = unless_absent(fs::read(&path), &path)? else { return Ok(None) };
         serde_json::from_slice(&bytes).map(Some).map_err(|cause| {
             Error::failed(format_args!("{} is not an OCI index: {cause}; mend or remove it", path.display()))
@@ -116,16 +124,26 @@ impl Folder {
             document => document.unwrap_or_else(Document::empty),
         };
         document.set(named);
-        let path = self.0.join(INDEX);
+        let path = self.index_path();
         save::atomically(&path, &document.to_bytes()).map_err(|cause| Error::file("write", &path, &cause))?;
         Ok(document)
     }
 
     /// Outside `blobs`, where a file left by a killed run would make the layout invalid.
     fn draft_in_root(&self) -> io::Result<(File, TempPath)> {
-        let draft =
-            tempfile::Builder::new().prefix(".mirrorplan-").make_in(&self.0, |name| File::create_new(name));
+        let draft = tempfile::Builder::new().prefix(DRAFT).make_in(&self.0, |name| File::create_new(name));
         draft.map(tempfile::NamedTempFile::into_parts)
+    }
+
+    /// Removes the drafts of runs that were killed, each of which may be most of a large layer.
+    pub fn sweep(&self) {
+        for file in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
+            if file.file_name().to_string_lossy().starts_with(DRAFT) && age() > Some(ABANDONED_AFTER) {
+                // Another run may have been quicker, and litter is no reason to fail.
+                let _ = fs::remove_file(file.path());
+            }
+        }
     }
 
     /// A file that is removed again unless it is given to [`Folder::commit`].

@@ -1,6 +1,6 @@
 //! A layout's `index.json`, and which repository and tag each of its entries stands for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -91,42 +91,56 @@ impl Document {
     }
 
     pub fn index(&self) -> Index {
-        let mut by_repo: HashMap<String, Vec<Entry>> = HashMap::new();
+        let mut index = Index::default();
         for entry in &self.manifests {
-            let Some(Ok(digest)) = entry["digest"].as_str().map(str::parse::<Digest>) else { continue };
             let mut keys: Vec<_> = names(entry).map(Key::of).collect();
+            let Some(Ok(digest)) = entry["digest"].as_str().map(str::parse::<Digest>) else {
+                index.unreadable.extend(keys);
+                continue;
+            };
             if keys.is_empty() {
                 keys.push(Key::default());
             }
             for key in keys {
                 let media_type = entry["mediaType"].as_str().map(str::to_owned);
-                by_repo.entry(key.repo.clone()).or_default().push(Entry {
+                index.by_repo.entry(key.repo.clone()).or_default().push(Entry {
                     key,
                     digest: digest.clone(),
                     media_type,
                 });
             }
         }
-        Index(by_repo)
+        index
     }
 }
 
-/// The entries of each repository.
 #[derive(Default)]
-pub(super) struct Index(HashMap<String, Vec<Entry>>);
+pub(super) struct Index {
+    by_repo: HashMap<String, Vec<Entry>>,
+    /// The names of entries without a digest that we can use. They are not absent.
+    unreadable: HashSet<Key>,
+}
 
 impl Index {
-    /// A name without a registry belongs to whichever registry the folder stands for.
     pub fn of<'a>(&'a self, repo: &'a str) -> impl Iterator<Item = &'a Entry> {
-        let host = Spelling::of(repo).host();
-        let path = host.map(|host| &repo[host.len() + 1..]);
-        let short = repo.strip_prefix("docker.io/library/");
-        [Some(repo), path, short].into_iter().flatten().filter_map(|name| self.0.get(name)).flatten()
+        spellings(repo).filter_map(|name| self.by_repo.get(name)).flatten()
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Entry> {
-        self.0.values().flatten()
+        self.by_repo.values().flatten()
     }
+
+    pub fn is_unreadable(&self, repo: &str, tag: &Tag) -> bool {
+        spellings(repo).any(|name| self.unreadable.contains(&Key::tagged(name, tag)))
+    }
+}
+
+/// A name without a registry belongs to whichever registry the folder stands for. One that has a
+/// registry does not: `quay.io/a` is not `cache.example.com/quay.io/a`.
+fn spellings(repo: &str) -> impl Iterator<Item = &str> {
+    let path = Spelling::of(repo).host().map(|host| &repo[host.len() + 1..]);
+    let path = path.filter(|path| Spelling::of(path).host().is_none());
+    [Some(repo), path, repo.strip_prefix("docker.io/library/")].into_iter().flatten()
 }
 
 #[cfg(test)]
@@ -152,6 +166,7 @@ mod tests {
         assert_eq!(tags(&document, "x.test/a"), ["latest", "3"]);
         assert_eq!(tags(&document, ""), ["5"]);
         assert_eq!(tags(&document, "x.test/b"), [""; 0]);
+        assert_eq!(tags(&document, "cache.test/x.test/a"), [""; 0]);
     }
 
     #[test]

@@ -129,6 +129,15 @@ impl Layout {
     /// The digest and media type of what the selector names in the repository.
     async fn find(&self, repo: &str, selector: &Selector) -> Result<Option<(Digest, Option<String>)>> {
         let view = self.view().await?;
+        if let (Some(index), Selector::Tag(tag)) = (&view.index, selector)
+            && index.is_unreadable(repo, tag)
+        {
+            let path = self.folder.index_path();
+            return Err(Error::failed(format_args!(
+                "{}: the entry tagged {tag} has no valid digest; mend or remove it",
+                path.display()
+            )));
+        }
         let named = view.entries(repo).find(|entry| match selector {
             Selector::Tag(tag) => entry.key.tag.as_ref() == Some(tag),
             Selector::Digest(digest) => entry.digest == *digest,
@@ -153,7 +162,8 @@ impl Layout {
     }
 
     async fn write_blob(&self, digest: &Digest, payload: Payload) -> Result<()> {
-        self.created.get_or_try_init(|| self.on_disk(|folder| folder.name(&[]).map(drop))).await?;
+        let prepare = |folder: &Folder| folder.name(&[]).map(|_| folder.sweep());
+        self.created.get_or_try_init(|| self.on_disk(prepare)).await?;
         let (file, draft) = self.on_disk(Folder::draft).await?;
         let file = write_file(payload.stream(), file, &self.folder.blob_path(digest)).await?;
         let digest = digest.clone();

@@ -31,6 +31,9 @@ struct Answer {
 pub(super) async fn get(name: &str, server: &str, patience: Duration) -> Result<Option<Credential>> {
     let program = format!("docker-credential-{name}");
     let failed = |why: String| Error::failed(format_args!("the credential helper {program} {why}"));
+    if name.contains(std::path::is_separator) {
+        return Err(failed("is named by a path, but a helper is looked up on PATH".into()));
+    }
     let (succeeded, [output, complaint]) = match timeout(patience, run(&program, server)).await {
         Ok(Ok(outcome)) => outcome,
         Ok(Err(cause)) if cause.kind() == io::ErrorKind::NotFound => {

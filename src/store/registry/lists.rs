@@ -16,7 +16,7 @@ use super::{
     session::{Access, Session},
 };
 use crate::{
-    oci::{OCI_INDEX, or_empty},
+    oci::{MAX_MANIFEST, OCI_INDEX, or_empty},
     reference::{Digest, Tag},
     store::{Error, Kind, Result},
 };
@@ -25,7 +25,7 @@ use crate::{
 const PAGE_SIZE: &str = "n=1000";
 const MAX_PAGES: usize = 2000;
 /// Google's registries send all tags at once, with a map of every manifest beside them.
-const MAX_PAGE: usize = 32 << 20;
+const MAX_TAG_PAGE: usize = 32 << 20;
 const MAX_TAGS: usize = 500_000;
 const MAX_REFERRERS: usize = 10_000;
 
@@ -49,8 +49,13 @@ struct Referrer {
 pub(super) async fn tags(session: &Session, repo: &str) -> Result<Option<Vec<Tag>>> {
     let mut request = Request::new(Method::GET, session.url(repo, "tags/list").await?);
     request.url.set_query(Some(PAGE_SIZE));
-    let list =
-        List { session, repo, most: MAX_TAGS, is_absent: |reply| reply.status() == StatusCode::NOT_FOUND };
+    let list = List {
+        session,
+        repo,
+        most: MAX_TAGS,
+        page_limit: MAX_TAG_PAGE,
+        is_absent: |reply| reply.status() == StatusCode::NOT_FOUND,
+    };
     // Nexus lists nulls, and Artifactory digests.
     list.read(request, |page: TagPage| {
         page.tags.iter().flatten().filter_map(|tag| tag.parse().ok()).collect()
@@ -72,7 +77,7 @@ pub(super) async fn referrers(
         200 => reply.media_type() == Some("text/html"),
         status => matches!(status, 303 | 400 | 404 | 405 | 406),
     };
-    let list = List { session, repo, most: MAX_REFERRERS, is_absent };
+    let list = List { session, repo, most: MAX_REFERRERS, page_limit: MAX_MANIFEST, is_absent };
     match list
         .read(request, |page: ReferrerPage| page.manifests.into_iter().map(|entry| entry.digest).collect())
         .await
@@ -87,6 +92,8 @@ struct List<'a> {
     session: &'a Session,
     repo: &'a str,
     most: usize,
+    /// In bytes.
+    page_limit: usize,
     /// Whether the first reply says that there is no such list.
     is_absent: fn(&Reply) -> bool,
 }
@@ -133,7 +140,7 @@ impl List<'_> {
         // Against the final URL: registry.k8s.io redirects to a longer path and drops the query.
         let next =
             reply.headers(LINK).find_map(next_link).map(|link| follow(reply.url(), link)).transpose()?;
-        match serde_json::from_slice(&reply.bytes(MAX_PAGE).await?) {
+        match serde_json::from_slice(&reply.bytes(self.page_limit).await?) {
             Ok(page) => Ok(Some((page, next))),
             Err(cause) if cause.is_data() => {
                 Err(reply.fault(Kind::Failed, format_args!("not a valid list: {cause}")))

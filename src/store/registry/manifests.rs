@@ -12,11 +12,12 @@ use super::{
     lists,
     reply::Reply,
     session::{Access, Session},
+    upload,
 };
 use crate::{
     oci::{MANIFEST_TYPES, MAX_MANIFEST, Manifest, ManifestError},
     reference::{Digest, Selector, Tag},
-    store::{Head, Kind, Payload, Result},
+    store::{Error, Head, Kind, Payload, Result},
 };
 
 /// A registry hides or converts a manifest whose type is not listed.
@@ -49,7 +50,9 @@ pub(super) async fn head(session: &Session, access: Access<'_>, selector: &Selec
         reply.header("x-azure-origin").is_some_and(|origin| origin.eq_ignore_ascii_case("upstream"));
     let digest = match selector {
         Selector::Tag(_) => claimed_digest(&reply),
-        Selector::Digest(digest) => Some(digest.clone()),
+        // A reply that claims another digest is settled by reading it.
+        Selector::Digest(digest) => Some(digest.clone())
+            .filter(|asked| claimed_digest(&reply).is_none_or(|claimed| claimed == *asked)),
     };
     // A web page, which a proxy serves for any path, must not pass for an image.
     let is_manifest = reply.media_type().is_some_and(|kind| MANIFEST_TYPES.contains(&kind));
@@ -144,40 +147,56 @@ pub(super) async fn put(
     let request = request(session, Method::PUT, repo, &selector).await?;
     let request =
         request.header(CONTENT_TYPE, manifest.media_type()).body(Payload::Bytes(manifest.bytes().clone()));
-    let error = match session.ask(Access::push(repo), &request).await {
+    let (doubt, subject) = match session.ask(Access::push(repo), &request).await {
         Ok(reply) if reply.status().is_success() => {
-            let other = claimed_digest(&reply)
-                .filter(|stored| stored.algorithm() == digest.algorithm() && stored != digest);
-            let changed = other.map(|other| {
-                reply.fault(
-                    Kind::Failed,
-                    format_args!("the registry changed the manifest: {digest} became {other}"),
-                )
-            });
+            let doubt = doubt(&reply, digest);
             let subject =
                 if reply.header("oci-subject").is_some() { Subject::Indexed } else { Subject::Unnoticed };
             reply.discard().await;
-            return match changed {
-                Some(error) if !serves(session, repo, &selector, digest).await => Err(error),
-                _ => Ok(subject),
-            };
+            (doubt, subject)
         }
-        Ok(reply) => refused(reply).await,
-        Err(error) if error.kind == Kind::Denied => error,
-        Err(error) => return Err(error),
+        // ECR and Harbor refuse an immutable tag without looking whether it would change.
+        Ok(reply) => (Some(refused(reply).await), Subject::Unnoticed),
+        Err(error) if error.kind == Kind::Denied => (Some(error), Subject::Unnoticed),
+        Err(error) => return Err(blame_urls(error, manifest)),
     };
-    // ECR and Harbor refuse an immutable tag without looking whether it would change.
-    if error.kind != Kind::PartAbsent && serves(session, repo, &selector, digest).await {
-        return Ok(Subject::Unnoticed);
+    match doubt {
+        Some(error) if error.kind == Kind::PartAbsent || !serves(session, repo, &selector, digest).await => {
+            Err(blame_urls(error, manifest))
+        }
+        _ => Ok(subject),
     }
-    Err(error)
+}
+
+/// Why a successful reply to a PUT does not prove that the manifest is stored.
+fn doubt(reply: &Reply, sent: &Digest) -> Option<Error> {
+    match claimed_digest(reply).filter(|stored| stored.algorithm() == sent.algorithm() && stored != sent) {
+        Some(other) => {
+            Some(reply.fault(
+                Kind::Failed,
+                format_args!("the registry changed the manifest: {sent} became {other}"),
+            ))
+        }
+        None => upload::unconfirmed(reply),
+    }
+}
+
+/// Distribution's own answer to this speaks of an unknown error and an unknown blob.
+fn blame_urls(error: Error, manifest: &Manifest) -> Error {
+    if matches!(error.status, Some(400 | 500)) && manifest.layers().iter().any(|layer| !layer.urls.is_empty())
+    {
+        return error.and(
+            "its layers have URLs, which Distribution takes only with `validation.manifests.urls.allow`",
+        );
+    }
+    error
 }
 
 async fn serves(session: &Session, repo: &str, selector: &Selector, digest: &Digest) -> bool {
     matches!(get(session, Access::push(repo), selector).await, Ok(Some(stored)) if stored.digest() == digest)
 }
 
-async fn refused(reply: Reply) -> crate::store::Error {
+async fn refused(reply: Reply) -> Error {
     let status = reply.status();
     let refusal = reply.refusal().await;
     if refusal.has("MANIFEST_BLOB_UNKNOWN") || refusal.has("BLOB_UNKNOWN") {
@@ -187,6 +206,6 @@ async fn refused(reply: Reply) -> crate::store::Error {
     {
         refusal.error.and("the tag may be immutable")
     } else {
-        super::upload::advised(refusal)
+        upload::advised(refusal)
     }
 }

@@ -32,7 +32,7 @@ use self::session::Session;
 pub(super) use self::{network::Network, origin::Origin};
 use super::{ByteStream, Content, Head, Placed, Result, Store, fallback};
 use crate::{
-    memo::Slots,
+    memo::{Memo, Slots},
     oci::{Descriptor, Manifest},
     reference::{Digest, Selector, Tag},
 };
@@ -42,6 +42,8 @@ pub(super) struct Registry {
     habits: upload::Habits,
     /// For each repository, since one host may front several backends.
     lacks_referrers_api: Slots<String, AtomicBool>,
+    /// Each repository's sorted tags, read only after a 403; `None` if they cannot be had.
+    listed: Memo<String, Option<Arc<Vec<Tag>>>>,
     fallback: fallback::Writer,
 }
 
@@ -51,15 +53,27 @@ impl Registry {
             session,
             habits: upload::Habits::default(),
             lacks_referrers_api: Slots::default(),
+            listed: Memo::default(),
             fallback: fallback::Writer::default(),
         }
+    }
+
+    /// Artifactory can answer 403 for a tag that it lacks. Only a tag list that was read tells that
+    /// from a true denial.
+    async fn is_unlisted(&self, repo: &str, selector: &Selector) -> bool {
+        let Selector::Tag(tag) = selector else { return false };
+        let list = || async { lists::tags(&self.session, repo).await.ok().flatten().map(Arc::new) };
+        self.listed.once(repo.to_owned(), list).await.is_some_and(|tags| tags.binary_search(tag).is_err())
     }
 }
 
 #[async_trait]
 impl Store for Registry {
     async fn head(&self, repo: &str, selector: &Selector) -> Result<Option<Head>> {
-        manifests::head(&self.session, session::Access::pull(repo), selector).await
+        match manifests::head(&self.session, session::Access::pull(repo), selector).await {
+            Err(error) if error.status == Some(403) && self.is_unlisted(repo, selector).await => Ok(None),
+            outcome => outcome,
+        }
     }
 
     async fn head_to_write(&self, repo: &str, selector: &Selector) -> Result<Option<Head>> {

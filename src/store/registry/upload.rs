@@ -134,11 +134,15 @@ impl Upload<'_> {
         let mut request = Request::new(Method::PUT, url).header(CONTENT_TYPE, OCTETS).body(rest);
         request.commits = self.blob.size;
         let reply = self.session.send(Access::push(self.repo), &request).await?;
-        if reply.status().is_success() {
-            reply.discard().await;
-            return Ok(());
+        if !reply.status().is_success() {
+            return Err(failure(reply).await);
         }
-        Err(failure(reply).await)
+        let doubt = unconfirmed(&reply);
+        reply.discard().await;
+        match doubt {
+            Some(error) if !self.exists().await => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// A courtesy: registries also clear away what is left open.
@@ -148,6 +152,13 @@ impl Upload<'_> {
             reply.discard().await;
         }
     }
+}
+
+/// Only 201 confirms a write. A sign-in page that the request was redirected to answers 200.
+pub(super) fn unconfirmed(reply: &Reply) -> Option<Error> {
+    let status = reply.status();
+    (status != StatusCode::CREATED)
+        .then(|| reply.fault(Kind::Failed, format_args!("{status}, but nothing was stored")))
 }
 
 /// Where the upload goes on, if the reply says. It may be relative, or on another host.
