@@ -2,6 +2,30 @@
 //! than a shell.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
-#[allow(dead_code, unused_imports)]
 #[path = "../support/mod.rs"]
 mod support;
+
+mod air_gap;
+mod chaos;
+mod check;
+mod content;
+mod copy;
+mod credentials;
+mod deep;
+mod faults;
+mod follow;
+mod hostile;
+mod layout;
+mod lock;
+mod pins;
+mod proxy;
+mod pull_through;
+mod referrers;
+mod requests;
+mod secrets;
+mod signals;
+mod sync;
+mod targets;
+mod throttling;
+mod tokens;
+mod vendors;

@@ -6,7 +6,11 @@
 #[allow(dead_code, unused_imports, reason = "the other test binary uses the rest")]
 #[path = "../support/mod.rs"]
 mod support;
-#[allow(dead_code, unused_imports)]
 mod tools;
 
+mod clients;
+mod layouts;
+mod registries;
+mod signatures;
 mod stand_in;
+mod tls;

@@ -28,7 +28,7 @@ impl Layout {
         index["manifests"].as_array().expect("index.json lists manifests").clone()
     }
 
-    /// Stores the image under a name, which is `REPOSITORY:TAG` in a folder that stands for a registry.
+    /// Stores the image under a name, which is a whole reference in a folder that stands for a registry.
     pub fn put(&self, name: &str, image: &Image) {
         for (digest, bytes) in image.parts() {
             let path = self.blob_path(digest);

@@ -14,4 +14,4 @@ pub use mirror::{APP, Mirror, Table};
 pub use output::Output;
 pub use project::{Project, Run, Running, wait_until};
 pub use registry::{Access, Registry, Tokens, account};
-pub use server::{ClosedPort, Exchange, Gate, Kind, Reply, Request, Server};
+pub use server::{ClosedPort, Exchange, Kind, Reply, Request, Server};

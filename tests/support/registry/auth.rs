@@ -1,5 +1,6 @@
 //! Who may do what: Basic credentials, or a token service with scopes and expiry.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
 
 use super::State;
@@ -7,7 +8,7 @@ use crate::support::{Kind, Reply, Request};
 
 /// The one account that every test registry knows.
 pub mod account {
-    use base64::{Engine, engine::general_purpose::STANDARD};
+    use super::{Engine, STANDARD};
 
     pub const USER: &str = "robot";
     /// Its colon tests that `auth` is split at the first one.
@@ -54,7 +55,12 @@ pub(super) struct Grant {
 const SERVICE: &str = "test-registry";
 
 fn has_password(request: &Request) -> bool {
-    request.header("authorization") == Some(&format!("Basic {}", account::encoded(account::PASSWORD)))
+    has_basic(request, account::USER, account::PASSWORD)
+}
+
+fn has_basic(request: &Request, user: &str, password: &str) -> bool {
+    request.header("authorization")
+        == Some(&format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))))
 }
 
 fn bearer(request: &Request) -> Option<&str> {
@@ -121,6 +127,7 @@ impl State {
             return Reply::error(400, "UNSUPPORTED", "a field is missing");
         }
         let signed_in = has_password(request)
+            || has_basic(request, "<token>", account::IDENTITY_TOKEN)
             || (is_post
                 && has("grant_type", "refresh_token")
                 && has("refresh_token", account::IDENTITY_TOKEN));

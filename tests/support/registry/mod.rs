@@ -115,8 +115,8 @@ impl State {
             Kind::ManifestHead | Kind::ManifestGet => self.get_manifest(request),
             Kind::ManifestPut => self.put_manifest(request),
             Kind::BlobHead | Kind::BlobGet => self.get_blob(request),
-            Kind::Mount => self.mount(request),
-            Kind::UploadStart => self.start_upload(request),
+            Kind::Mount | Kind::UploadStart if request.parameter("mount").is_some() => self.mount(request),
+            Kind::Mount | Kind::UploadStart => self.start_upload(request),
             Kind::UploadChunk | Kind::UploadFinish | Kind::UploadStatus | Kind::UploadCancel => {
                 self.continue_upload(request)
             }

@@ -30,7 +30,6 @@ use tokio_rustls::TlsAcceptor;
 
 use self::fault::Hook;
 pub use self::{
-    fault::Gate,
     log::Exchange,
     reply::Reply,
     request::{Kind, Request},
@@ -113,7 +112,7 @@ impl Server {
 
     /// Answers as if the request had come here, but logs nothing.
     pub fn answer(&self, request: &Request) -> Reply {
-        self.shared.answer(request)
+        self.shared.answer(&self.shared.hooks(), request)
     }
 }
 
@@ -124,13 +123,12 @@ async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, shared: Arc<Shared>)
         async move {
             let exchange = Exchange { request: request.clone(), arrived: Instant::now(), status: 0, sent: 0 };
             let exchange = Arc::new(Mutex::new(exchange));
+            // Taken before it is logged, so a test that has seen it arrive may change the hooks.
+            let (hooks, _lease) = (shared.hooks(), request.lease());
             shared.log.lock().unwrap().push(Arc::clone(&exchange));
             let logged = Arc::clone(&exchange);
-            let reply = tokio::task::spawn_blocking(move || shared.handle(&request, &logged)).await?;
-            let logged = Arc::clone(&exchange);
-            let response = reply.deliver(move |length| logged.lock().unwrap().sent += length).await;
-            exchange.lock().unwrap().abandon();
-            response
+            let reply = tokio::task::spawn_blocking(move || shared.handle(&hooks, &request, &logged)).await?;
+            reply.deliver(move |length| exchange.lock().unwrap().sent += length).await
         }
     });
     let ended = match tls {
@@ -144,9 +142,9 @@ async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, shared: Arc<Shared>)
 }
 
 impl Shared {
-    fn handle(&self, request: &Request, exchange: &Mutex<Exchange>) -> Reply {
+    fn handle(&self, hooks: &[Hook], request: &Request, exchange: &Mutex<Exchange>) -> Reply {
         self.peak.fetch_max(self.active.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
-        let mut reply = self.answer(request);
+        let mut reply = self.answer(hooks, request);
         if reply.is_sent() {
             // A client that is still sending would see a broken pipe or the reply, by chance.
             request.body();
@@ -160,14 +158,13 @@ impl Shared {
         reply
     }
 
-    fn answer(&self, request: &Request) -> Reply {
-        let hooks = self.hooks.lock().unwrap().clone();
-        self.answer_through(&hooks, request)
+    fn hooks(&self) -> Vec<Hook> {
+        self.hooks.lock().unwrap().clone()
     }
 
-    fn answer_through(&self, hooks: &[Hook], request: &Request) -> Reply {
+    fn answer(&self, hooks: &[Hook], request: &Request) -> Reply {
         match hooks.split_last() {
-            Some((hook, earlier)) => hook(request, &|request| self.answer_through(earlier, request)),
+            Some((hook, earlier)) => hook(request, &|request| self.answer(earlier, request)),
             None => (self.handler)(request),
         }
     }

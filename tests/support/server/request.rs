@@ -16,7 +16,9 @@ pub enum Kind {
     ManifestPut,
     BlobHead,
     BlobGet,
+    /// From another repository.
     Mount,
+    /// Also a mount from the same repository, which asks whether the blob is there on the way.
     UploadStart,
     UploadChunk,
     UploadFinish,
@@ -73,6 +75,7 @@ impl Request {
                 .find_map(|noun| rest.rsplit_once(noun).map(|(name, reference)| (name, noun, reference)))
         });
         let (repository, noun, reference) = parts.unwrap_or(("", path, ""));
+        let from = self.parameter("mount").and(self.parameter("from"));
         let kind = match (self.method.as_str(), noun) {
             ("GET" | "HEAD", "/v2/") => Kind::Probe,
             ("GET" | "POST", "/token") => Kind::Token,
@@ -81,7 +84,7 @@ impl Request {
             ("PUT", "/manifests/") => Kind::ManifestPut,
             ("HEAD", "/blobs/") => Kind::BlobHead,
             ("GET", "/blobs/") => Kind::BlobGet,
-            ("POST", "/blobs/uploads/") if self.parameter("mount").is_some() => Kind::Mount,
+            ("POST", "/blobs/uploads/") if from.is_some_and(|from| from != repository) => Kind::Mount,
             ("POST", "/blobs/uploads/") => Kind::UploadStart,
             ("PATCH", "/blobs/uploads/") => Kind::UploadChunk,
             ("PUT", "/blobs/uploads/") => Kind::UploadFinish,
@@ -126,8 +129,16 @@ impl Request {
         self.body.read.get().and_then(Option::as_ref).map_or(0, Bytes::len)
     }
 
-    /// Lets go of the connection, which an unread body would keep open from the log.
-    pub(super) fn abandon(&self) {
-        self.body.unread.lock().unwrap().take();
+    pub(super) fn lease(&self) -> Lease {
+        Lease(Arc::clone(&self.body))
+    }
+}
+
+/// Lets go of an unread body when dropped. The log would keep it, and with it the connection's buffers.
+pub(super) struct Lease(Arc<Body>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.unread.lock().unwrap().take();
     }
 }
