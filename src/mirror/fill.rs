@@ -43,6 +43,7 @@ impl Run<'_> {
             Mode::Check => Box::pin(self.foresee(task, source, slot, undone)).await,
             Mode::DryRun | Mode::Sync => Box::pin(self.write(task, source, slot, care, undone)).await,
         };
+        let outcome = outcome.inspect_err(|error| tracing::info!("could not copy {source}: {error}"));
         Ok(outcome.unwrap_or_else(|error| Verdict::error(&error)).found_at(source))
     }
 

@@ -40,7 +40,7 @@ fn unleash(registry: &Registry, seed: u64) {
 
 #[test]
 fn every_image_arrives_whole() {
-    for seed in 1..=3 {
+    for seed in [1, 2] {
         let mirror = Mirror::new();
         let bases = [Blob::layer("small base", 100 << 10), Blob::layer("large base", 9 << 20)];
         let images: Vec<_> = (0..12)

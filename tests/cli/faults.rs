@@ -1,6 +1,6 @@
 //! A registry's bad day: errors, resets, stalls and corrupt bytes.
 
-use crate::support::{APP, Image, Kind, Layout, Mirror, Reply, Table};
+use crate::support::{APP, ClosedPort, Image, Kind, Layout, Mirror, Reply, Table, wait_until};
 
 /// Small enough to be held in memory, and too large for that.
 const SIZES: [usize; 2] = [64 << 10, 20 << 20];
@@ -58,6 +58,29 @@ fn retries_of_a_blob_do_not_multiply() {
         mirror.report("sync --retries 3").exits(2);
         assert_eq!(ranges(&mirror, &image).len(), 4);
     }
+}
+
+#[test]
+fn a_host_that_one_image_is_redirected_to_takes_no_other_image_down_with_it() {
+    let ((mirror, image), closed) = (Mirror::with_app(), ClosedPort::new());
+    mirror.publish("moved:1", Image::new("moved"));
+    mirror
+        .upstream
+        .on(Kind::ManifestGet)
+        .about("moved")
+        .reply(Reply::redirect(&format!("http://{}/", closed.host())));
+    // `moved` is read while the registry has nothing else to answer, and `app` only after that has failed.
+    let app = mirror.cache.on(Kind::ManifestHead).about("/app/").hold();
+    let moved = mirror.cache.on(Kind::ManifestHead).about("moved").hold();
+    let mut running = mirror.reporting("-v sync --retries 1").spawn();
+    wait_until("upstream has answered", || {
+        mirror.upstream.log().iter().filter(|it| it.status == 200).count() == 2
+    });
+    moved.open();
+    wait_until("it has failed", || running.output().stderr.contains("could not copy"));
+    app.open();
+    running.wait().exits(2).status(APP, "copied").reason("upstream.test/moved:1", &closed.host());
+    mirror.cache.assert_has("app:1", &image);
 }
 
 #[test]

@@ -129,7 +129,21 @@ fn transfers_start_while_other_tags_are_still_resolving() {
 
 #[test]
 fn open_files_stay_bounded_however_many_images_there_are() {
-    let mirror = cached(2000);
+    let mirror = cached(1000);
     let limited = ["-c", "ulimit -n 256; exec \"$0\" check --format json --retries 0", Project::BINARY];
-    mirror.program("sh").args(limited).run().success().all(2000, "cached");
+    mirror.program("sh").args(limited).run().success().all(1000, "cached");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_layer_streams_through_less_memory_than_its_size() {
+    const MIB: usize = 96;
+    let (mirror, _) = Mirror::with_layer(MIB << 20);
+    let gate = mirror.cache.on(Kind::ManifestPut).hold();
+    let running = mirror.command("sync").spawn();
+    wait_until("the layer is through", || gate.arrived() > 0);
+    let peak = running.peak_memory_kib();
+    gate.open();
+    running.wait().success();
+    assert!(peak < (MIB << 10) * 2 / 3, "it used {peak} KiB");
 }

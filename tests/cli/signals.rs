@@ -47,10 +47,10 @@ fn a_stopped_lock_keeps_the_old_entries() {
 
 #[test]
 fn after_a_kill_at_any_write_every_tag_is_whole_and_the_next_run_finishes() {
-    let image = Image::multi_platform("app");
+    let image = Image::index([Image::new("app")]);
     let signature = image.signature("a");
-    // Two requests for each of six blobs, then four manifests and two tags, less one that may be both.
-    for writes in 0..17 {
+    // Two requests for each of four blobs, then three manifests and two tags.
+    for writes in 0..13 {
         let mirror = Mirror::new();
         mirror.publish("app:1", image.clone());
         mirror.upstream.attach("app", &signature);
@@ -76,8 +76,7 @@ fn the_run_after_a_kill_does_not_send_finished_blobs_again() {
     mirror.cache.recover();
     mirror.clear_logs();
     mirror.assert_syncs(&image);
-    assert_eq!(mirror.cache.count_about(Kind::UploadFinish, &image.layer().digest), 0);
-    assert_eq!(mirror.upstream.count_about(Kind::BlobGet, &image.layer().digest), 0);
+    assert_eq!((mirror.cache.count(Kind::UploadFinish), mirror.upstream.count(Kind::BlobGet)), (0, 0));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::support::{APP, Access, Image, Kind, Mirror, Reply, Tokens, account};
+use crate::support::{APP, Access, Image, Kind, Mirror, Registry, Reply, Tokens, account};
 
 fn signed_in(tokens: Tokens) -> (Mirror, Image) {
     let (mirror, image) = Mirror::with_app();
@@ -188,6 +188,24 @@ fn a_registry_may_guard_only_its_writes() {
         let open = mirror.cache.other_origin();
         mirror.cache.intercept(move |it, next| if it.writes() { next(it) } else { open.answer(it) });
         mirror.assert_syncs(&image);
+    }
+}
+
+#[test]
+fn a_registry_that_is_redirected_to_gives_an_anonymous_token_of_its_own() {
+    for (uses, tokens) in [(None, 1..2), (Some(3), 2..10)] {
+        let ((mirror, _), backend, image) =
+            (signed_in(Tokens::default()), Registry::new(), Image::new("moved"));
+        backend.put("project/app:1", &image);
+        backend.require(Access::Tokens(Tokens { public: true, uses, ..Tokens::default() }));
+        let base = format!("{}/v2/project/", backend.url());
+        mirror.upstream.intercept(move |request, _| Reply::redirect(&request.path.replace("/v2/", &base)));
+        mirror.login(&[&mirror.upstream, &mirror.cache, &backend]).report("sync --concurrency 1").success();
+        mirror.cache.assert_has("app:1", &image);
+        let asked = backend.requests(Kind::Token);
+        assert!(tokens.contains(&asked.len()), "{asked:#?}");
+        assert!(asked.iter().all(|it| it.header("authorization").is_none()));
+        assert!(mirror.upstream.log().iter().all(|it| it.header("authorization").is_none()));
     }
 }
 

@@ -84,11 +84,17 @@ pub(super) struct Http {
     pub host: String,
     trust: Trust,
     profile: OnceLock<Profile>,
+    is_anonymous: bool,
 }
 
 impl Http {
     pub fn new(host: &str, trust: Trust, shared: Arc<Shared>) -> Self {
-        Self { shared, host: host.to_owned(), trust, profile: OnceLock::new() }
+        Self { shared, host: host.to_owned(), trust, profile: OnceLock::new(), is_anonymous: false }
+    }
+
+    /// The same trust, without the client certificate.
+    pub fn anonymous(&self) -> Self {
+        Self { is_anonymous: true, ..Self::new(&self.host, self.trust.clone(), Arc::clone(&self.shared)) }
     }
 
     /// `authorization` and the client certificate go to the origin of `home` alone.
@@ -108,7 +114,13 @@ impl Http {
                     shown(home)
                 )));
             }
-            let reply = self.hop(request, &url, at_home, authorization.filter(|_| at_home)).await?;
+            let reply = match self.hop(request, &url, at_home, authorization.filter(|_| at_home)).await {
+                // Another host's outage must not be taken for this one's, which would fail all its images.
+                Err(error) if error.kind == Kind::Unreachable && !at_home => {
+                    Err(error.of_kind(Kind::Transient))
+                }
+                outcome => outcome,
+            }?;
             let is_read = matches!(request.method, Method::GET | Method::HEAD);
             let follows = match reply.status() {
                 StatusCode::SEE_OTHER => is_read && !request.stop_at_see_other,
@@ -132,7 +144,7 @@ impl Http {
     ) -> Result<Reply> {
         let client = self.shared.clients.get(url, || {
             let profile = self.profile.get_or_init(|| Profile::new(&self.trust, &self.host));
-            if at_home { profile.clone() } else { profile.anonymous() }
+            if at_home && !self.is_anonymous { profile.clone() } else { profile.anonymous() }
         })?;
         let mut builder = client.request(request.method.clone(), url.clone());
         for (name, value) in &request.headers {

@@ -7,6 +7,7 @@ mod auth;
 mod chunks;
 mod credentials;
 mod download;
+mod guest;
 mod helper;
 mod http;
 mod lists;

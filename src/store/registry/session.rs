@@ -12,6 +12,7 @@ use url::Url;
 use super::{
     Origin,
     auth::{Asking, Auth, Pass},
+    guest::Guest,
     http::{Http, Request},
     network::Shared,
     reply::Reply,
@@ -73,6 +74,7 @@ pub(super) struct Session {
     pub http: Http,
     throttle: Arc<Throttle>,
     auth: Auth,
+    guest: Guest,
     base: OnceCell<Result<Url>>,
     challenge: Mutex<Option<Challenge>>,
     health: Mutex<Health>,
@@ -80,8 +82,10 @@ pub(super) struct Session {
 
 impl Session {
     pub fn new(origin: Origin, trust: Trust, throttle: Arc<Throttle>, shared: Arc<Shared>) -> Self {
+        let http = Http::new(origin.host(), trust, shared);
         Self {
-            http: Http::new(origin.host(), trust, shared),
+            guest: Guest::new(&http),
+            http,
             origin,
             throttle,
             auth: Auth::default(),
@@ -175,7 +179,8 @@ impl Session {
         {
             return Err(error.clone());
         }
-        let (mut reply, pass) = Box::pin(self.authorized(base, access, request, &permit)).await?;
+        let (reply, pass) = Box::pin(self.authorized(base, access, request, &permit)).await?;
+        let mut reply = Box::pin(self.guest.answer(request, reply, &permit)).await?;
         match reply.status().as_u16() {
             _ if reply.pushes_back() => {
                 permit.pushed_back(reply.retry_after(), self.http.shared.limits.retry_delay)
