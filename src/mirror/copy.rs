@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     platform::Platform,
+    reference::Digest,
     store::{Address, Error, Result},
     transfer::Extras,
 };
@@ -35,25 +36,34 @@ pub(crate) async fn copy(
     let update = !copying.no_clobber;
     let task =
         Task { mode: Mode::Sync, sources, target, platforms: Default::default(), update, locked: None };
-    let source = match context.unless_stopped(run.choose(&task, copying.platform.as_ref())).await {
-        Ok(Ok(source)) => source,
+    let (source, digest) = match context.unless_stopped(run.choose(&task, copying.platform.as_ref())).await {
+        Ok(Ok(chosen)) => chosen,
         Ok(Err(refusal)) => return vec![refusal; targets.len()],
         Err(error) => return vec![Verdict::error(&error); targets.len()],
     };
     let aim =
         |target: &Address| Task { sources: vec![source.clone()], target: target.clone(), ..task.clone() };
     let verdicts = run.tasks(&targets.iter().map(aim).collect::<Vec<_>>()).await;
-    verdicts.into_iter().map(refuse_drift).collect()
+    verdicts
+        .into_iter()
+        .zip(targets)
+        .map(|(verdict, target)| refuse_other(verdict, target, &digest))
+        .collect()
 }
 
-fn refuse_drift(verdict: Verdict) -> Verdict {
-    let Some(digest) = verdict.digest.as_ref().filter(|_| verdict.status == Status::Drifted) else {
-        return verdict;
+/// A sync is content with whatever the tag names, but a copy promises its source.
+fn refuse_other(verdict: Verdict, target: &Address, source: &Digest) -> Verdict {
+    let Some(digest) = verdict.digest.clone() else { return verdict };
+    let help = match verdict.status {
+        Status::Drifted => "drop `--no-clobber` to replace it",
+        status if status.is_ok() && target.repo.pulls_through() && digest != *source => {
+            "a pull-through cache serves only what its own upstream has; copy to another target"
+        }
+        _ => return verdict,
     };
-    let reason = format!("the tag already names another image, {digest}");
     Verdict { status: Status::Conflict, ..verdict }
-        .because(reason)
-        .advise("drop `--no-clobber` to replace it")
+        .because(format_args!("the tag already names another image, {digest}"))
+        .advise(help)
 }
 
 impl Run<'_> {
@@ -62,7 +72,7 @@ impl Run<'_> {
         &self,
         task: &Task,
         platform: Option<&Platform>,
-    ) -> Result<std::result::Result<Address, Verdict>> {
+    ) -> Result<std::result::Result<(Address, Digest), Verdict>> {
         let found = self.first_found(task.wanted()).await.map_err(|error| Error::failed(unasked(&error)))?;
         let Some(mut source) = found else { return Ok(Err(not_upstream(task))) };
         if let Some(platform) = platform {
@@ -82,7 +92,7 @@ impl Run<'_> {
             (Some(wanted), Some(digest)) if *wanted != digest => Err(Error::failed(format_args!(
                 "the target is pinned to {wanted}, but the source is {digest}"
             ))),
-            _ => Ok(Ok(source)),
+            (_, Some(digest)) => Ok(Ok((source, digest))),
         }
     }
 }

@@ -103,6 +103,15 @@ fn harbor_with_an_index_cut_down_to_one_platform_is_incomplete() {
 }
 
 #[test]
+fn copy_succeeds_only_if_the_cache_serves_that_very_image() {
+    let (mirror, image) = harbor();
+    mirror.run("copy upstream.test/app:1").success().stdout_has(&image.digest);
+    mirror.upstream.put("other:1", &Image::new("other"));
+    mirror.run("copy upstream.test/other:1 cache.test/app:1").exits(1).says("conflict");
+    mirror.run("copy --platform linux/arm64 upstream.test/app:1 cache.test/app:1").exits(1).says("conflict");
+}
+
+#[test]
 fn a_refused_push_hints_at_the_setting() {
     let (mirror, _) = Mirror::with_app();
     mirror.cache.on(Kind::UploadStart).reply(Reply::error(
