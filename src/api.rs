@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 
 use crate::{
     config::Config,
-    lock::{Lock, LockError},
+    lock::Lock,
     mirror::{self, Context, Options},
     plan::Plan,
     reference::Digest,
@@ -40,6 +40,13 @@ pub struct SyncOptions {
     pub no_referrers: bool,
 }
 
+/// Why a [`check`] or [`sync`] could not start, as when `mirrors.lock` cannot be read. A registry
+/// that cannot be asked is not such an error, but an outcome with [`Status::Error`](crate::Status::Error).
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+#[non_exhaustive]
+pub struct RunError(String);
+
 struct Unwatched;
 
 impl Observer for Unwatched {
@@ -49,7 +56,7 @@ impl Observer for Unwatched {
     fn settle(&self, _: &Digest) {}
 }
 
-/// Scans files and folders, or the config's `paths` if none is given. It blocks, and uses all cores.
+/// Scans files and folders, or the config's `paths` if none is given.
 /// What cannot be read is among the result's diagnostics.
 pub fn scan(config: &Config, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Scan {
     let given: Vec<_> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
@@ -59,33 +66,39 @@ pub fn scan(config: &Config, paths: impl IntoIterator<Item = impl AsRef<Path>>) 
     )
 }
 
-async fn run(command: Command, config: &Config, plan: Plan, options: Options) -> Result<Report, LockError> {
-    let options = Options { lock: Lock::load(&Lock::path(config))?, ..options };
-    let stores = Stores::new(config.registries.clone(), Limits::default());
-    let (context, jobs) = (Context::new(stores, Arc::new(Unwatched), pending().boxed()), plan.jobs());
-    let verdicts = match command {
-        Command::Check => mirror::check(&context, &jobs, &options).await,
-        _ => mirror::sync(&context, &jobs, &options).await,
+fn run(command: Command, config: &Config, plan: Plan, options: Options) -> Result<Report, RunError> {
+    let lock = Lock::load(&Lock::path(config)).map_err(|cause| RunError(cause.to_string()))?;
+    let (options, jobs) = (Options { lock, ..options }, plan.jobs());
+    let work = || {
+        let runtime = tokio::runtime::Runtime::new()
+            .map_err(|cause| RunError(format!("cannot start threads: {cause}")))?;
+        Ok(runtime.block_on(async {
+            let stores = Stores::new(config.registries.clone(), Limits::default());
+            let context = Context::new(stores, Arc::new(Unwatched), pending().boxed());
+            match command {
+                Command::Check => mirror::check(&context, &jobs, &options).await,
+                _ => mirror::sync(&context, &jobs, &options).await,
+            }
+        }))
     };
+    // The caller's thread may belong to a runtime, inside which no other can start.
+    let verdicts = std::thread::scope(|scope| scope.spawn(work).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     let mut report = Report::of_plan(command, plan, verdicts);
     report.require_documents();
     Ok(report)
 }
 
-/// Asks the cache about each image of the plan, and never writes. It needs a Tokio runtime.
-///
-/// A registry that cannot be asked is an outcome with [`Status::Error`](crate::Status::Error); only a
-/// `mirrors.lock` that cannot be read stops the run.
-pub async fn check(config: &Config, plan: Plan, options: &CheckOptions) -> Result<Report, LockError> {
+/// Asks the cache about each image of the plan, and never writes.
+pub fn check(config: &Config, plan: Plan, options: &CheckOptions) -> Result<Report, RunError> {
     let CheckOptions { upstream, deep } = *options;
-    run(Command::Check, config, plan, Options { upstream, deep, ..Options::default() }).await
+    run(Command::Check, config, plan, Options { upstream, deep, ..Options::default() })
 }
 
-/// Copies what the cache lacks, and fails as [`check`] does. Dropping the future stops it, and every
-/// tag at the target still names a whole image.
-pub async fn sync(config: &Config, plan: Plan, options: &SyncOptions) -> Result<Report, LockError> {
+/// Copies what the cache lacks of the plan. `[[follow]]` entries are no part of a plan.
+pub fn sync(config: &Config, plan: Plan, options: &SyncOptions) -> Result<Report, RunError> {
     let SyncOptions { dry_run, update, deep, no_referrers } = *options;
     let extras = Extras { referrers: !no_referrers, foreign_layers: false };
     let command = if dry_run { Command::DryRun } else { Command::Sync };
-    run(command, config, plan, Options { dry_run, update, deep, extras, ..Options::default() }).await
+    run(command, config, plan, Options { dry_run, update, deep, extras, ..Options::default() })
 }

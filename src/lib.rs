@@ -4,19 +4,19 @@
 //! A [`Config`] holds the rules. [`scan`](fn@scan) reads manifests into a [`Scan`], [`Plan::new`]
 //! gives each image its source and target, and [`check`] or [`sync`] turns the plan into a [`Report`].
 //!
+//! Each of the three blocks, and brings its own threads.
+//!
 //! ```no_run
-//! # async fn gate() -> Result<(), Box<dyn std::error::Error>> {
 //! use mirrorplan::{CheckOptions, Config, Plan};
 //!
 //! let config = Config::load("mirrors.toml")?;
 //! let plan = Plan::new(&config, mirrorplan::scan(&config, ["deploy"]));
-//! let report = mirrorplan::check(&config, plan, &CheckOptions::default()).await?;
+//! let report = mirrorplan::check(&config, plan, &CheckOptions::default())?;
 //! for outcome in report.outcomes() {
 //!     println!("{} {:?}", outcome.entry().image(), outcome.status());
 //! }
 //! assert_eq!(report.exit_code(), 0);
-//! # Ok(())
-//! # }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 // The map. A module imports only from the groups below its own.
@@ -55,12 +55,11 @@ mod save;
 mod shell;
 mod version;
 
-pub use api::{CheckOptions, SyncOptions, check, scan, sync};
+pub use api::{CheckOptions, RunError, SyncOptions, check, scan, sync};
 #[doc(hidden)]
 pub use cli::main;
 pub use config::{Config, ConfigError};
 pub use diagnostic::{Code, Diagnostic, Location, Severity};
-pub use lock::LockError;
 pub use mirror::Status;
 pub use plan::{Entry, Plan};
 pub use reference::{Reference, ReferenceError};

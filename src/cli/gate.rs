@@ -108,16 +108,21 @@ impl Gate {
             .map(|folder| folder.join(config::FILE_NAME))
             .find(|file| file.is_file());
         let is_ours = |file: &PathBuf| config.file.as_deref().is_some_and(|ours| lexical(ours) == *file);
-        let config = match nearest.filter(|file| !is_ours(file)) {
+        let base = match nearest.filter(|file| !is_ours(file)) {
             Some(file) => self.configure(Config::load(file)?),
             None => Config { images: Vec::new(), paths: Vec::new(), ..config.clone() },
         };
-        let is_root = lexical(&config.folder) == lexical(path) && !config.paths.is_empty();
-        let request = Request {
-            paths: if is_root { config.paths.clone() } else { vec![path.to_owned()] },
-            ..Request::default()
+        // A checkout's root stands for the same paths in it that this run reads.
+        let in_base =
+            |ours: &PathBuf| Some(path.join(lexical(ours).strip_prefix(lexical(&config.folder)).ok()?));
+        let paths = match () {
+            () if lexical(&base.folder) != lexical(path) => vec![path.to_owned()],
+            () if self.inputs.paths.is_empty() && !base.paths.is_empty() => base.paths.clone(),
+            () if self.inputs.paths.iter().all(|ours| ours.as_os_str() == "-") => vec![path.to_owned()],
+            () => self.inputs.paths.iter().filter_map(in_base).collect(),
         };
-        let plan = Plan::new(&config, scan::read_all(&config, &request));
+        let request = Request { paths, ..Request::default() };
+        let plan = Plan::new(&base, scan::read_all(&base, &request));
         Ok(Baseline::of_report(&Report::of_plan(Command::Plan, plan, Vec::new())))
     }
 

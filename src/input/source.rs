@@ -120,7 +120,7 @@ impl Source {
     }
 
     /// The start and the text of the line that holds `offset`, if it is at most `longest` bytes long.
-    pub fn line_at(&self, offset: usize, longest: usize) -> Option<(usize, &str)> {
+    fn line_at(&self, offset: usize, longest: usize) -> Option<(usize, &str)> {
         let bytes = self.text.as_bytes();
         let window = offset.saturating_sub(longest)..bytes.len().min(offset + longest);
         let start = match memchr::memrchr(b'\n', bytes.get(window.start..offset)?) {

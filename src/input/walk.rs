@@ -11,7 +11,7 @@ use super::{Input, unreadable};
 use crate::diagnostic::{Code, Diagnostic, Location};
 
 /// These hold YAML whose images a CI runner or a laptop pulls, not a cluster.
-const NOT_MANIFESTS: [&str; 9] = [
+const NOT_MANIFESTS: [&str; 10] = [
     ".git",
     ".github",
     ".gitlab",
@@ -20,6 +20,7 @@ const NOT_MANIFESTS: [&str; 9] = [
     ".devcontainer",
     ".vscode",
     ".pre-commit-config.yaml",
+    "cloudbuild.yaml",
     "node_modules",
 ];
 
@@ -102,7 +103,10 @@ pub(crate) fn list(path: &Path, is_excluded: impl Fn(&Path) -> bool + Send + Syn
     let is_wanted = move |entry: &DirEntry| {
         let path = entry.path();
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        if NOT_MANIFESTS.iter().any(|name| entry.file_name() == *name) || is_excluded(path) {
+        // A mounted ConfigMap holds each file again under `..data` and `..<time>`.
+        let is_mount_detail = entry.file_name().as_encoded_bytes().starts_with(b"..");
+        if is_mount_detail || NOT_MANIFESTS.iter().any(|name| entry.file_name() == *name) || is_excluded(path)
+        {
             return false;
         }
         if is_folder && is_chart_templates(path) {

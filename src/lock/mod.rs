@@ -25,11 +25,9 @@ const VERSION: i64 = 1;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Lock(BTreeMap<Reference, Digest>);
 
-/// Why a `mirrors.lock` cannot be read or written: its place, the cause and what to do.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-#[non_exhaustive]
-pub struct LockError(String);
+pub(crate) struct LockError(String);
 
 #[derive(Deserialize)]
 struct Versioned {

@@ -7,6 +7,7 @@ mod json;
 mod junit;
 mod markdown;
 mod metrics;
+mod outcome;
 mod problem;
 mod sanitize;
 mod sarif;
@@ -18,6 +19,8 @@ use std::collections::BTreeMap;
 pub(crate) use baseline::Baseline;
 pub(crate) use json::{SCHEMA as JSON_SCHEMA, diagnostic as diagnostic_json, pretty as json_text};
 pub(crate) use metrics::metrics;
+pub use outcome::Outcome;
+use outcome::{as_bypass, settled};
 pub(crate) use sanitize::printable;
 pub(crate) use snippet::diagnostic as diagnostic_text;
 pub(crate) use text::{count, what_was_read};
@@ -27,7 +30,6 @@ use crate::{
     diagnostic::{Code, Diagnostic, Severity},
     mirror::{Status, Verdict},
     plan::{Entry, Plan, Task},
-    reference::Reference,
     scan::{Read, Scan},
 };
 
@@ -85,19 +87,6 @@ pub struct Report {
     pub(crate) config_flag: String,
 }
 
-/// How one image stands at one target.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Outcome {
-    pub(crate) entry: Entry,
-    /// Absent where no registry was asked.
-    pub(crate) verdict: Option<Verdict>,
-    /// Whether a sync is due that will mend it, and the run was told to rely on that.
-    pub(crate) is_deferred: bool,
-    /// Whether the baseline has it; absent without one.
-    pub(crate) is_in_baseline: Option<bool>,
-}
-
 impl Ending {
     /// `least` is the least severity that fails the run.
     pub fn of(diagnostic: &Diagnostic, least: Severity) -> Self {
@@ -123,65 +112,6 @@ impl Command {
     fn only_lists(self) -> bool {
         matches!(self, Self::Scan | Self::Plan)
     }
-}
-
-impl Outcome {
-    fn new(entry: Entry, verdict: Option<Verdict>) -> Self {
-        Self { entry, verdict, is_deferred: false, is_in_baseline: None }
-    }
-
-    /// The image, its target and the places that need it.
-    pub fn entry(&self) -> &Entry {
-        &self.entry
-    }
-
-    /// Its status; `None` if nothing was asked about it.
-    pub fn status(&self) -> Option<Status> {
-        self.verdict.as_ref().map(|verdict| verdict.status)
-    }
-
-    /// The digest that the target serves or would serve, where that is known.
-    pub fn digest(&self) -> Option<&str> {
-        Some(self.verdict.as_ref()?.digest.as_ref()?.as_str())
-    }
-
-    /// Why it stands so, where the status alone does not say.
-    pub fn reason(&self) -> Option<&str> {
-        self.verdict.as_ref()?.reason.as_deref()
-    }
-
-    /// The source that served, else the first that the plan names.
-    pub(crate) fn source(&self) -> Option<&Reference> {
-        self.verdict.as_ref().and_then(|verdict| verdict.source.as_ref()).or(self.entry.source())
-    }
-
-    fn ending(&self) -> Ending {
-        match self.status() {
-            Some(Status::Error) => Ending::Failure,
-            Some(status) if !status.is_ok() && !self.is_deferred && self.is_in_baseline != Some(true) => {
-                Ending::Finding
-            }
-            _ => Ending::Pass,
-        }
-    }
-}
-
-/// The verdict that needs no registry.
-fn settled(task: &Task) -> Option<Verdict> {
-    match task {
-        Task::Ignored => Some(Verdict::new(Status::Ignored)),
-        Task::Unmapped(reason) => Some(Verdict { reason: reason.clone(), ..Verdict::new(Status::Unmapped) }),
-        Task::Mirror { .. } => None,
-    }
-}
-
-/// A bypass is a finding whatever the cache holds, unless the cache could not be asked.
-fn as_bypass(verdict: Verdict) -> Verdict {
-    if verdict.status == Status::Error {
-        return verdict;
-    }
-    let reason = (!verdict.status.is_ok()).then(|| format!("it is also {} at the target", verdict.status));
-    Verdict { status: Status::Bypass, reason, help: None, mendable: false, ..verdict }
 }
 
 impl Report {

@@ -1,9 +1,9 @@
 //! What the scan of a document yields.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use super::{
-    Site,
+    FoundBy, Occurrence, Site,
     chart::Chart,
     kustomize::Kustomization,
     object::{Object, Resource},
@@ -12,148 +12,12 @@ use super::{
 };
 use crate::{
     diagnostic::{Code, Diagnostic, Location, Severity},
-    platform::Platform,
     reference::{ReferenceError, Repository, Spelling},
-    version::KubernetesVersion,
     yaml::Span,
 };
 
-/// A line longer than this is not searched for a comment.
+/// A comment is looked for only this far along a line.
 const LONGEST_COMMENTED_LINE: usize = 4096;
-
-/// The kind of place in which an image was found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum FoundBy {
-    /// A container's `image`.
-    Container,
-    /// A volume's `image.reference`.
-    ImageVolume,
-    /// An environment variable's value.
-    Env,
-    /// A flag's value in `args` or `command`.
-    Argument,
-    /// A field of a custom resource, a ConfigMap or chart values.
-    Field,
-    /// Several fields that together make a reference.
-    SplitReference,
-    /// An annotation that chooses an injected container.
-    Annotation,
-    /// A parameter that a step uses as its image.
-    Parameter,
-    /// A Kustomize `images` override.
-    Kustomize,
-    /// A Compose service.
-    Compose,
-    /// A line of a list of images.
-    List,
-    /// `images` in the config.
-    Config,
-    /// A `[[follow]]` entry.
-    Follow,
-    /// A `[[place]]` rule.
-    Place,
-    /// An `[[implies]]` rule.
-    Implies,
-    /// Derived as kubeadm derives it.
-    Kubeadm,
-    /// Derived as the Tigera operator derives it.
-    TigeraOperator,
-}
-
-impl FoundBy {
-    /// The name used in reports.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Container => "container",
-            Self::ImageVolume => "image-volume",
-            Self::Env => "env",
-            Self::Argument => "argument",
-            Self::Field => "field",
-            Self::SplitReference => "split-reference",
-            Self::Annotation => "annotation",
-            Self::Parameter => "parameter",
-            Self::Kustomize => "kustomize",
-            Self::Compose => "compose",
-            Self::List => "list",
-            Self::Config => "config",
-            Self::Follow => "follow",
-            Self::Place => "place",
-            Self::Implies => "implies",
-            Self::Kubeadm => "kubeadm",
-            Self::TigeraOperator => "tigera-operator",
-        }
-    }
-
-    /// Whether pods will ask for the very name, as opposed to a list's saying that it is needed.
-    pub(crate) fn is_in_manifest(self) -> bool {
-        !matches!(self, Self::List | Self::Config | Self::Follow)
-    }
-}
-
-impl fmt::Display for FoundBy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-/// One place that needs an image.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Occurrence {
-    pub(crate) location: Location,
-    pub(crate) object: Option<Arc<Object>>,
-    pub(crate) found_by: FoundBy,
-    /// The key, variable, flag or condition that gave it away.
-    pub(crate) why: String,
-    pub(crate) platform: Option<Platform>,
-    /// The version of the cluster that implies it.
-    pub(crate) kubernetes: Option<KubernetesVersion>,
-    pub(crate) site: Option<Arc<Site>>,
-}
-
-impl Occurrence {
-    pub(crate) fn new(location: Location, found_by: FoundBy, why: impl Into<String>) -> Self {
-        Self {
-            location,
-            object: None,
-            found_by,
-            why: why.into(),
-            platform: None,
-            kubernetes: None,
-            site: None,
-        }
-    }
-
-    /// Where the reference is or, for an implied image, the field that a user would edit.
-    pub fn location(&self) -> &Location {
-        &self.location
-    }
-
-    /// The Kubernetes object that holds it, as `Kind/name`.
-    pub fn object(&self) -> Option<&str> {
-        self.object.as_ref().map(|object| object.label.as_str())
-    }
-
-    /// How it was found.
-    pub fn found_by(&self) -> FoundBy {
-        self.found_by
-    }
-
-    pub(crate) fn namespace(&self) -> Option<&str> {
-        self.object.as_ref()?.namespace.as_deref()
-    }
-
-    /// A diagnostic about this place.
-    pub(crate) fn diagnostic(&self, code: Code, message: impl Into<String>) -> Diagnostic {
-        let object = self.object().map(str::to_owned);
-        Diagnostic { object, ..Diagnostic::new(code, message).at(self.location.clone()) }
-    }
-
-    pub(super) fn identity(&self) -> impl Ord {
-        (&self.location, self.found_by, self.object(), &self.platform, &self.kubernetes)
-    }
-}
 
 /// A text that stands for an image. Whether it is a valid reference is settled last, because
 /// parameters and overrides in other documents may yet complete it.
@@ -170,17 +34,17 @@ pub(super) struct Find {
     pub is_secret: bool,
 }
 
-/// Whether the span's line carries `# mirrorplan: ignore`.
+/// Whether the span's line ends in `# mirrorplan: ignore`, in its own document or in one around it.
 pub(super) fn is_silenced(span: &Span) -> bool {
-    let line = span.source().line_at(span.file_range().start, LONGEST_COMMENTED_LINE);
-    line.is_some_and(|(_, line)| {
-        line.split('#').skip(1).any(|comment| {
-            comment
-                .trim_start()
-                .strip_prefix("mirrorplan:")
-                .is_some_and(|rest| rest.trim_start().starts_with("ignore"))
-        })
-    })
+    let is_mark = |comment: &str| {
+        let rest = comment
+            .trim_start()
+            .strip_prefix("mirrorplan:")
+            .and_then(|rest| rest.trim_start().strip_prefix("ignore"));
+        // In a quoted string many lines share one, and a comment in there speaks only for its own.
+        rest.is_some_and(|rest| !rest.contains("\\n") && rest.matches('"').count() % 2 == 0)
+    };
+    span.line_ends(LONGEST_COMMENTED_LINE).any(|end| end.split('#').skip(1).any(is_mark))
 }
 
 /// Where a span is. A line that holds a Secret, in flow style or in a string, is not quoted.
@@ -247,6 +111,8 @@ pub(super) struct Harvest {
     pub kustomizations: Vec<Kustomization>,
     pub bindings: Vec<Binding>,
     pub documents: usize,
+    /// The names of the files that were read.
+    pub files: Vec<String>,
 }
 
 impl Harvest {
@@ -257,6 +123,7 @@ impl Harvest {
         self.tigera_charts.append(&mut other.tigera_charts);
         self.kustomizations.append(&mut other.kustomizations);
         self.bindings.append(&mut other.bindings);
+        self.files.append(&mut other.files);
         self.documents += other.documents;
         self
     }

@@ -8,6 +8,8 @@ use crate::{
     reference::{Reference, Spelling},
 };
 
+/// No reference is this long, even with placeholders in it.
+const LONGEST: usize = 1024;
 const FILE_ENDINGS: [&str; 22] = [
     "png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "iso", "img", "qcow2", "raw", "ova", "vhd", "vhdx",
     "vmdk", "gz", "xz", "tar", "yaml", "yml", "json", "git",
@@ -66,7 +68,7 @@ fn is_address_or_ratio(spelling: Spelling<'_>) -> bool {
 
 /// Whether nothing but an image looks like this, so that it is one under any name.
 pub(super) fn is_unmistakable(text: &str, config: &Config) -> bool {
-    if !text.contains('/') && !text.contains('@') {
+    if text.len() > LONGEST || !text.contains(['/', '@']) {
         return false;
     }
     let filled = placeholder::filled(text);
@@ -84,6 +86,9 @@ pub(super) fn is_unmistakable(text: &str, config: &Config) -> bool {
 
 /// Whether a text with a tag or a digest is an image. Placeholders in it count as fitting.
 pub(super) fn is_versioned_image(text: &str, hint: Hint) -> bool {
+    if text.len() > LONGEST {
+        return false;
+    }
     let filled = placeholder::filled(text);
     let spelling = Spelling::of(&filled);
     if !spelling.is_versioned() || is_file(spelling) || is_address_or_ratio(spelling) {

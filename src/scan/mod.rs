@@ -11,6 +11,7 @@ mod judge;
 mod kustomize;
 mod names;
 mod object;
+mod occurrence;
 mod parameters;
 mod placeholder;
 mod places;
@@ -22,8 +23,8 @@ mod walk;
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use find::{Find, Harvest};
-pub use find::{FoundBy, Occurrence};
 pub(crate) use implied::newest_kubernetes;
+pub use occurrence::{FoundBy, Occurrence};
 pub(crate) use read::{Read, read_all};
 pub(crate) use site::{Choice, Field, Form, Governed, Pin, Site, Written};
 

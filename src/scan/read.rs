@@ -39,8 +39,10 @@ fn in_parallel<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 fn harvest_source(config: &Config, source: Arc<Source>) -> Harvest {
+    let files = vec![source.name().to_owned()];
     let documents = yaml::documents(&Span::of_file(source));
-    documents.par_iter().map(|span| document::harvest(config, span)).reduce(Harvest::default, Harvest::merged)
+    let harvests = documents.par_iter().map(|span| document::harvest(config, span));
+    Harvest { files, ..harvests.reduce(Harvest::default, Harvest::merged) }
 }
 
 pub(super) fn harvest_sources(config: &Config, sources: Vec<Arc<Source>>) -> Harvest {

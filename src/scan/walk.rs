@@ -4,9 +4,9 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::{
-    Site, chart,
+    FoundBy, Site, chart,
     document::HELM_CHATTER,
-    find::{Find, FoundBy, Harvest, is_silenced, locate},
+    find::{Find, Harvest, is_silenced, locate},
     implied, kustomize, names,
     object::{Dialect, Object, Resource, Type, is_compose},
     parameters, placeholder,

@@ -148,6 +148,14 @@ impl Span {
         })
     }
 
+    /// What follows its start on its line, up to `longest` bytes, here and in each text around it.
+    pub fn line_ends(&self, longest: usize) -> impl Iterator<Item = String> {
+        std::iter::successors(Some(self.clone()), Self::outer).map(move |span| {
+            let rest = &span.layer.text()[span.range.start..];
+            rest[..rest.floor_char_boundary(longest)].lines().next().unwrap_or_default().to_owned()
+        })
+    }
+
     pub fn source(&self) -> &Arc<Source> {
         match &*self.layer {
             Layer::File(source) => source,

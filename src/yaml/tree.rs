@@ -38,6 +38,8 @@ pub(crate) struct Tree {
     decoded: String,
     /// So that a long scalar with many references is lined up with its spelling only once.
     spans: Mutex<HashMap<u32, Span>>,
+    /// The keys of wide maps, so that asking one about each of its own keys is not quadratic.
+    indexes: Mutex<HashMap<u32, HashMap<String, u32>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -75,7 +77,7 @@ fn siblings(tree: &Arc<Tree>, mut slots: Range<u32>) -> impl Iterator<Item = Nod
 
 impl Tree {
     pub(super) fn new(document: Span, slots: Vec<Slot>, decoded: String) -> Self {
-        Self { document, slots, decoded, spans: Mutex::default() }
+        Self { document, slots, decoded, spans: Mutex::default(), indexes: Mutex::default() }
     }
 
     pub fn roots(self: &Arc<Self>) -> impl Iterator<Item = Node<'_>> {
@@ -196,20 +198,22 @@ impl<'t> Node<'t> {
     }
 
     pub fn get(self, key: &str) -> Option<Self> {
-        let (mut own, mut merges) = (None, false);
-        for (name, value) in self.pairs() {
+        let mut own = None;
+        for (position, (name, value)) in self.pairs().enumerate() {
             match name.text() {
-                Some("<<") => merges = true,
+                name if position >= FEW_KEYS || name == Some("<<") => return self.get_by_index(key),
                 name if name == Some(key) => own = Some(value),
                 _ => {}
             }
         }
-        match own {
-            None if merges => {
-                self.all_entries().iter().rfind(|entry| entry.key == key).map(|entry| entry.value)
-            }
-            own => own,
-        }
+        own
+    }
+
+    fn get_by_index(self, key: &str) -> Option<Self> {
+        let mut indexes = self.tree.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        let build =
+            || self.all_entries().iter().map(|entry| (entry.key.to_owned(), entry.value.index)).collect();
+        indexes.entry(self.index).or_insert_with(build).get(key).map(|&index| Self { index, ..self })
     }
 
     /// The node at a path of keys joined by dots.

@@ -49,6 +49,8 @@ struct Operator {
     position: Position,
     /// `None` for an image that is pinned by digest alone.
     tag: Option<String>,
+    /// How far its nearest `Installation` is.
+    reach: Distance,
 }
 
 /// The operator's image goes by its path, or by its Deployment's name where a cache flattens paths.
@@ -61,7 +63,7 @@ fn operator_of(find: &Find) -> Option<Operator> {
         || name.ends_with("tigera-operator")
         || (is_named_so && find.occurrence.found_by == FoundBy::Container && name.ends_with("operator"));
     let position = || Position { file: find.occurrence.location.file().to_owned(), object };
-    is_operator.then(|| Operator { position: position(), tag: tag.map(str::to_owned) })
+    is_operator.then(|| Operator { position: position(), tag: tag.map(str::to_owned), reach: Distance::Scan })
 }
 
 /// The operator's tag for a chart. Adds the images that the chart itself runs.
@@ -146,15 +148,8 @@ struct Paired<'r> {
 
 /// Within a file any operator will do. Further off, one that has an `Installation` nearer to it is
 /// another cluster's, and beyond the folder so is any if they disagree.
-fn operators_for(
-    position: &Position,
-    operators: &[Operator],
-    installations: &[Position],
-) -> Vec<Option<String>> {
-    let is_claimed = |operator: &Operator| {
-        let ours = position.distance(&operator.position).0;
-        installations.iter().any(|other| other.distance(&operator.position).0 < ours)
-    };
+fn operators_for(position: &Position, operators: &[Operator]) -> Vec<Option<String>> {
+    let is_claimed = |operator: &Operator| operator.reach < position.distance(&operator.position).0;
     let is_far = |operator: &Operator| position.distance(&operator.position).0 == Distance::Scan;
     let candidates = operators.iter().filter(|operator| !(is_far(operator) && is_claimed(operator)));
     let nearest =
@@ -176,7 +171,7 @@ fn pair<'r>(config: &Config, resources: &[&'r Resource], harvest: &mut Harvest) 
         let Ok(Some(tag)) = operator else { continue };
         let position = Position { file: chart.name.source().name().to_owned(), object: chart.object.clone() };
         if chart.values.is("installation.enabled", "false") {
-            operators.push(Operator { position, tag: Some(tag) });
+            operators.push(Operator { position, tag: Some(tag), reach: Distance::Scan });
             continue;
         }
         let (sisters, spec) = (chart_sisters(config, &chart, &tag), chart.values.within("installation"));
@@ -186,6 +181,12 @@ fn pair<'r>(config: &Config, resources: &[&'r Resource], harvest: &mut Harvest) 
     }
     let installations = || resources.iter().filter(|resource| resource.kind == "Installation");
     let positions: Vec<_> = installations().map(|resource| Position::of(resource)).collect();
+    for operator in &mut operators {
+        operator.reach = positions
+            .iter()
+            .map(|position| position.distance(&operator.position).0)
+            .fold(Distance::Scan, Distance::min);
+    }
     for (resource, position) in installations().zip(&positions) {
         let spec = Settings::below(resource.node(), keys("spec").collect());
         let installation = Installation {
@@ -198,7 +199,7 @@ fn pair<'r>(config: &Config, resources: &[&'r Resource], harvest: &mut Harvest) 
         paired.push(Paired {
             position: position.clone(),
             installation,
-            operators: operators_for(position, &operators, &positions),
+            operators: operators_for(position, &operators),
         });
     }
     paired

@@ -6,6 +6,7 @@
 mod arguments;
 mod container;
 mod embedded;
+mod family;
 mod list_file;
 mod rules;
 mod split;

@@ -1,12 +1,12 @@
 //! A field that is named as an image, together with its siblings that hold the registry, the tag
 //! or the digest.
-//!
-//! Siblings belong together when their names share a stem: `image` and `tag`, `fooImage` and
-//! `fooImageTag`, `FOO_REPOSITORY` and `FOO_VERSION`.
 
-use std::collections::BTreeMap;
-
-use super::{Field, Group, arguments::expanded, values::is_filled_in_elsewhere};
+use super::{
+    Field, Group,
+    arguments::expanded,
+    family::{Family, Part, Role, families},
+    values::is_filled_in_elsewhere,
+};
 use crate::{
     diagnostic::{Code, Diagnostic},
     reference::{Spelling, Tag, is_host},
@@ -21,67 +21,6 @@ use crate::{
     },
     yaml::{Node, Span},
 };
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    Registry,
-    Repository,
-    Image,
-    Name,
-    Tag,
-    Version,
-    Digest,
-}
-
-const ROLES: [(&str, Role); 11] = [
-    ("image", Role::Image),
-    ("name", Role::Name),
-    ("tag", Role::Tag),
-    ("version", Role::Version),
-    ("repository", Role::Repository),
-    ("repo", Role::Repository),
-    ("registry", Role::Registry),
-    ("hub", Role::Registry),
-    ("digest", Role::Digest),
-    ("sha", Role::Digest),
-    ("sha256", Role::Digest),
-];
-
-/// A field with a role.
-#[derive(Clone, Copy)]
-struct Part<'a> {
-    field: Field<'a>,
-    /// Its place among the fields; `None` if it is from the map above.
-    index: Option<usize>,
-    role: Role,
-    stem: &'a str,
-    /// Whether its name, or that of its map, says that it is about an image.
-    is_explicit: bool,
-}
-
-impl<'a> Part<'a> {
-    fn new(field: Field<'a>, index: Option<usize>, in_image_map: bool) -> Option<Self> {
-        let (rest, role) =
-            ROLES.iter().find_map(|&(suffix, role)| Some((names::strip(field.name, suffix)?, role)))?;
-        let (stem, is_explicit) = match names::strip(rest, "image") {
-            _ if role == Role::Image => (rest, true),
-            Some(stem) => (stem, true),
-            None => (rest, in_image_map && rest.is_empty()),
-        };
-        let stem = stem.trim_start_matches('-');
-        // `baseImage` and `dockerImage` are the image, and go with a plain `tag` or `version`.
-        let is_filler = ["base", "docker", "container"].iter().any(|word| stem.eq_ignore_ascii_case(word));
-        let stem = if is_filler && is_explicit { "" } else { stem };
-        (role != Role::Name || is_explicit).then_some(Self { field, index, role, stem, is_explicit })
-    }
-
-    fn is_anchor(&self) -> bool {
-        matches!(self.role, Role::Image | Role::Name | Role::Repository)
-    }
-}
-
-/// The parts that share a stem.
-struct Family<'a>(Vec<Part<'a>>);
 
 /// A reference as some fields spell it.
 struct Assembly<'a> {
@@ -110,23 +49,17 @@ fn is_tag(text: &str) -> bool {
             .is_some_and(|tag| tag.starts_with("sha256:") || tag.replace('+', "_").parse::<Tag>().is_ok())
 }
 
-impl<'a> Family<'a> {
-    /// The part with a value in this role; `imageTag` wins over `tag`.
-    fn get(&self, role: Role) -> Option<Part<'a>> {
-        let parts = self.0.iter().filter(|part| part.role == role && !part.field.text.is_empty());
-        parts.max_by_key(|part| (part.index.is_some(), part.is_explicit)).copied()
-    }
-
-    fn assemble(&self, anchor: Part<'a>, global: Option<Node<'a>>) -> Assembly<'a> {
+impl<'a> Assembly<'a> {
+    fn new(family: &Family<'a>, anchor: Part<'a>, global: Option<Node<'a>>) -> Self {
         let own = Spelling::of(anchor.field.text);
-        let tag = self
+        let tag = family
             .get(Role::Tag)
-            .or_else(|| self.get(Role::Version))
+            .or_else(|| family.get(Role::Version))
             .filter(|tag| !own.is_versioned() && is_tag(tag.field.text));
         let is_pinned = own.digest.is_some() || tag.is_some_and(|tag| tag.field.text.contains("sha256:"));
         let is_digest =
             |part: &Part<'_>| part.field.text.len() >= 64 || placeholder::first(part.field.text).is_some();
-        let digest = self.get(Role::Digest).filter(|digest| !is_pinned && is_digest(digest));
+        let digest = family.get(Role::Digest).filter(|digest| !is_pinned && is_digest(digest));
         let mut prefix = Vec::new();
         // Beside a complete reference, a `repository` that names no registry is someone's source code.
         let joins = |part: &Part<'_>| {
@@ -134,7 +67,7 @@ impl<'a> Family<'a> {
                 && (!own.is_versioned() || part.is_explicit || has_host(&format!("{}/", part.field.text)))
         };
         if anchor.role != Role::Repository && !has_host(own.name) {
-            prefix.extend(self.get(Role::Repository).filter(joins));
+            prefix.extend(family.get(Role::Repository).filter(joins));
         }
         if !has_host(own.name) && !prefix.iter().any(|part| has_host(&format!("{}/", part.field.text))) {
             let shared = |key| {
@@ -144,35 +77,14 @@ impl<'a> Family<'a> {
             let is_split = tag.is_some() || digest.is_some();
             // Charts in Bitnami's style let `global.imageRegistry` win over each image's own.
             let registry = (shared("imageRegistry").filter(|_| is_split))
-                .or_else(|| self.get(Role::Registry).filter(joins))
+                .or_else(|| family.get(Role::Registry).filter(joins))
                 .or_else(|| shared("image.registry").filter(|_| is_split))
                 .or_else(|| shared("hub").filter(|_| is_split && !own.name.contains('/')));
             prefix.splice(0..0, registry);
         }
-        Assembly { anchor, prefix, tag, digest }
+        Self { anchor, prefix, tag, digest }
     }
 
-    /// The parts that each end a reference: several only where a flag or a template's branch repeats.
-    fn anchors(&self, group: Group<'_>) -> Vec<Part<'a>> {
-        let repository = self.get(Role::Repository);
-        // Beside a repository, `name` is a label in a list, or repeats the repository's end.
-        let is_label = |name: &Part<'_>| {
-            repository.is_some_and(|repository| {
-                let text = repository.field.text;
-                (group.via.is_item && name.field.name == "name")
-                    || (text.matches('/').count() > 1 && text.rsplit('/').next() == Some(name.field.text))
-            })
-        };
-        let role = match () {
-            () if self.get(Role::Image).is_some() => Role::Image,
-            () if self.get(Role::Name).is_some_and(|name| !is_label(&name)) => Role::Name,
-            () => Role::Repository,
-        };
-        self.0.iter().filter(|part| part.role == role && !part.field.text.is_empty()).copied().collect()
-    }
-}
-
-impl<'a> Assembly<'a> {
     fn parts(&self) -> impl Iterator<Item = Part<'a>> {
         [self.anchor].into_iter().chain(self.prefix.iter().copied()).chain(self.tag).chain(self.digest)
     }
@@ -254,34 +166,6 @@ impl<'a> Assembly<'a> {
     }
 }
 
-/// The fields that have a role, by stem, if any of them can end a reference.
-fn families<'a>(fields: &[Field<'a>], group: Group<'a>) -> impl Iterator<Item = Family<'a>> {
-    let via = group.via;
-    let in_image_map =
-        group.map.is_some() && (names::is_image_key(via.key) || names::strip(via.above, "images").is_some());
-    let mut parts: Vec<_> = fields
-        .iter()
-        .enumerate()
-        .filter_map(|(index, &field)| Part::new(field, Some(index), in_image_map))
-        .collect();
-    if !parts.iter().any(Part::is_anchor) {
-        parts.clear();
-    }
-    // `image: {repository: …}` with `imageTag` beside it.
-    if let (Some(owner), Some(stem), false) = (via.owner, names::strip(via.key, "image"), parts.is_empty()) {
-        let siblings = ["ImageTag", "imageTag", "Tag", "tag"].into_iter().filter_map(|name| {
-            let node = owner.get(&format!("{stem}{name}"))?;
-            Part::new(Field::new("tag", node)?, None, false)
-        });
-        parts.extend(siblings);
-    }
-    let mut families = BTreeMap::<_, Vec<_>>::new();
-    for part in parts {
-        families.entry(part.stem.to_ascii_lowercase()).or_default().push(part);
-    }
-    families.into_values().map(Family)
-}
-
 impl Walker<'_> {
     /// Records the references that fields named as images make. Returns the indexes of the fields
     /// that went into them, in order.
@@ -294,7 +178,7 @@ impl Walker<'_> {
         let mut used = Vec::new();
         for family in families(fields, group) {
             for anchor in family.anchors(group) {
-                let assembly = family.assemble(anchor, context.global);
+                let assembly = Assembly::new(&family, anchor, context.global);
                 if self.named_reference(&assembly, &family, group, context) {
                     used.extend(assembly.parts().filter_map(|part| part.index));
                 }

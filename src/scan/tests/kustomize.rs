@@ -37,6 +37,15 @@ fn overrides_are_joined_with_their_base() {
 }
 
 #[test]
+fn an_overlay_that_another_builds_on_is_deployed_too() {
+    let staging =
+        "resources: [../base]\nimages: [{name: app, newTag: '3'}, {name: unused, newName: a.io/unused}]";
+    let prod = "resources: [../staging]\nimages: [{name: app, newTag: '2'}]";
+    let built = built(&[("staging/kustomization.yaml", staging), ("prod/kustomization.yaml", prod)]);
+    assert_eq!(built, ("app:2 app:3 other:1 p:1".to_owned(), String::new()));
+}
+
+#[test]
 fn flux_and_argo_cd_find_their_base_by_path() {
     let flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec: {path: ./base, images: [{name: app, newName: a.io/app}]}";
     let argo = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec: {source: {path: base, kustomize: {images: ['app=a.io/app', 'other:2']}}}";

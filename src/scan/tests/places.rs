@@ -141,6 +141,13 @@ fn documents_inside_strings() {
     assert_rows([
         (config_map("outer", &config_map("inner", &inner)), "a:1", ""),
         (config_map("two", &format!("broken: [\n---\n{inner}")), "a:1", ""),
+        (
+            resource(
+                r#"{v: "aImage: a:1\nbImage: b:1 # mirrorplan: ignore\ncImage: c:1 # mirrorplan: ignore"}"#,
+            ),
+            "a:1",
+            "",
+        ),
         (config_map("config.json", "{\"helper\": {\"image\": \"a:1\"}}"), "a:1", ""),
         (
             config_map(

@@ -1,0 +1,80 @@
+//! One image's line in a report.
+
+use super::Ending;
+use crate::{
+    mirror::{Status, Verdict},
+    plan::{Entry, Task},
+    reference::Reference,
+};
+
+/// How one image stands at one target.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    pub(crate) entry: Entry,
+    /// Absent where no registry was asked.
+    pub(crate) verdict: Option<Verdict>,
+    /// Whether a sync is due that will mend it, and the run was told to rely on that.
+    pub(crate) is_deferred: bool,
+    /// Whether the baseline has it; absent without one.
+    pub(crate) is_in_baseline: Option<bool>,
+}
+
+impl Outcome {
+    pub(super) fn new(entry: Entry, verdict: Option<Verdict>) -> Self {
+        Self { entry, verdict, is_deferred: false, is_in_baseline: None }
+    }
+
+    /// The image, its target and the places that need it.
+    pub fn entry(&self) -> &Entry {
+        &self.entry
+    }
+
+    /// Its status; `None` if nothing was asked about it.
+    pub fn status(&self) -> Option<Status> {
+        self.verdict.as_ref().map(|verdict| verdict.status)
+    }
+
+    /// The digest that the target serves or would serve, where that is known.
+    pub fn digest(&self) -> Option<&str> {
+        Some(self.verdict.as_ref()?.digest.as_ref()?.as_str())
+    }
+
+    /// Why it stands so, where the status alone does not say.
+    pub fn reason(&self) -> Option<&str> {
+        self.verdict.as_ref()?.reason.as_deref()
+    }
+
+    /// The source that served, else the first that the plan names.
+    pub(crate) fn source(&self) -> Option<&Reference> {
+        self.verdict.as_ref().and_then(|verdict| verdict.source.as_ref()).or(self.entry.source())
+    }
+
+    pub(super) fn ending(&self) -> Ending {
+        match self.status() {
+            Some(Status::Error) => Ending::Failure,
+            Some(status) if !status.is_ok() && !self.is_deferred && self.is_in_baseline != Some(true) => {
+                Ending::Finding
+            }
+            _ => Ending::Pass,
+        }
+    }
+}
+
+/// The verdict that needs no registry.
+pub(super) fn settled(task: &Task) -> Option<Verdict> {
+    match task {
+        Task::Ignored => Some(Verdict::new(Status::Ignored)),
+        Task::Unmapped(reason) => Some(Verdict { reason: reason.clone(), ..Verdict::new(Status::Unmapped) }),
+        Task::Mirror { .. } => None,
+    }
+}
+
+/// A bypass is a finding whatever the cache holds, unless the cache could not be asked.
+pub(super) fn as_bypass(verdict: Verdict) -> Verdict {
+    if verdict.status == Status::Error {
+        return verdict;
+    }
+    let reason = (!verdict.status.is_ok()).then(|| format!("it is also {} at the target", verdict.status));
+    Verdict { status: Status::Bypass, reason, help: None, mendable: false, ..verdict }
+}

@@ -1,0 +1,144 @@
+//! A place that needs an image.
+
+use std::{fmt, sync::Arc};
+
+use super::{Site, object::Object};
+use crate::{
+    diagnostic::{Code, Diagnostic, Location},
+    platform::Platform,
+    version::KubernetesVersion,
+};
+
+/// The kind of place in which an image was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum FoundBy {
+    /// A container's `image`.
+    Container,
+    /// A volume's `image.reference`.
+    ImageVolume,
+    /// An environment variable's value.
+    Env,
+    /// A flag's value in `args` or `command`.
+    Argument,
+    /// A field of a custom resource, a ConfigMap or chart values.
+    Field,
+    /// Several fields that together make a reference.
+    SplitReference,
+    /// An annotation that chooses an injected container.
+    Annotation,
+    /// A parameter that a step uses as its image.
+    Parameter,
+    /// A Kustomize `images` override.
+    Kustomize,
+    /// A Compose service.
+    Compose,
+    /// A line of a list of images.
+    List,
+    /// `images` in the config.
+    Config,
+    /// A `[[follow]]` entry.
+    Follow,
+    /// A `[[place]]` rule.
+    Place,
+    /// An `[[implies]]` rule.
+    Implies,
+    /// Derived as kubeadm derives it.
+    Kubeadm,
+    /// Derived as the Tigera operator derives it.
+    TigeraOperator,
+}
+
+impl FoundBy {
+    /// The name used in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Container => "container",
+            Self::ImageVolume => "image-volume",
+            Self::Env => "env",
+            Self::Argument => "argument",
+            Self::Field => "field",
+            Self::SplitReference => "split-reference",
+            Self::Annotation => "annotation",
+            Self::Parameter => "parameter",
+            Self::Kustomize => "kustomize",
+            Self::Compose => "compose",
+            Self::List => "list",
+            Self::Config => "config",
+            Self::Follow => "follow",
+            Self::Place => "place",
+            Self::Implies => "implies",
+            Self::Kubeadm => "kubeadm",
+            Self::TigeraOperator => "tigera-operator",
+        }
+    }
+
+    /// Whether pods will ask for the very name, as opposed to a list's saying that it is needed.
+    pub(crate) fn is_in_manifest(self) -> bool {
+        !matches!(self, Self::List | Self::Config | Self::Follow)
+    }
+}
+
+impl fmt::Display for FoundBy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// One place that needs an image.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Occurrence {
+    pub(crate) location: Location,
+    pub(crate) object: Option<Arc<Object>>,
+    pub(crate) found_by: FoundBy,
+    /// The key, variable, flag or condition that gave it away.
+    pub(crate) why: String,
+    pub(crate) platform: Option<Platform>,
+    /// The version of the cluster that implies it.
+    pub(crate) kubernetes: Option<KubernetesVersion>,
+    pub(crate) site: Option<Arc<Site>>,
+}
+
+impl Occurrence {
+    pub(crate) fn new(location: Location, found_by: FoundBy, why: impl Into<String>) -> Self {
+        Self {
+            location,
+            object: None,
+            found_by,
+            why: why.into(),
+            platform: None,
+            kubernetes: None,
+            site: None,
+        }
+    }
+
+    /// Where the reference is or, for an implied image, the field that a user would edit.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// The Kubernetes object that holds it, as `Kind/name`.
+    pub fn object(&self) -> Option<&str> {
+        self.object.as_ref().map(|object| object.label.as_str())
+    }
+
+    /// How it was found.
+    pub fn found_by(&self) -> FoundBy {
+        self.found_by
+    }
+
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        self.object.as_ref()?.namespace.as_deref()
+    }
+
+    /// A diagnostic about this place.
+    pub(crate) fn diagnostic(&self, code: Code, message: impl Into<String>) -> Diagnostic {
+        let object = self.object().map(str::to_owned);
+        Diagnostic { object, ..Diagnostic::new(code, message).at(self.location.clone()) }
+    }
+
+    pub(super) fn identity(&self) -> impl Ord {
+        (&self.location, self.found_by, self.object(), &self.platform, &self.kubernetes)
+    }
+}

@@ -1,0 +1,125 @@
+//! Which of some fields belong to one reference, and the role of each.
+//!
+//! Fields belong together when their names share a stem: `image` and `tag`, `fooImage` and
+//! `fooImageTag`, `FOO_REPOSITORY` and `FOO_VERSION`.
+
+use std::collections::BTreeMap;
+
+use super::{Field, Group};
+use crate::scan::names;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Registry,
+    Repository,
+    Image,
+    Name,
+    Tag,
+    Version,
+    Digest,
+}
+
+const ROLES: [(&str, Role); 11] = [
+    ("image", Role::Image),
+    ("name", Role::Name),
+    ("tag", Role::Tag),
+    ("version", Role::Version),
+    ("repository", Role::Repository),
+    ("repo", Role::Repository),
+    ("registry", Role::Registry),
+    ("hub", Role::Registry),
+    ("digest", Role::Digest),
+    ("sha", Role::Digest),
+    ("sha256", Role::Digest),
+];
+
+/// A field with a role.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a> {
+    pub field: Field<'a>,
+    /// Its place among the fields; `None` if it is from the map above.
+    pub index: Option<usize>,
+    pub role: Role,
+    stem: &'a str,
+    /// Whether its name, or that of its map, says that it is about an image.
+    pub is_explicit: bool,
+}
+
+impl<'a> Part<'a> {
+    pub fn new(field: Field<'a>, index: Option<usize>, in_image_map: bool) -> Option<Self> {
+        let (rest, role) =
+            ROLES.iter().find_map(|&(suffix, role)| Some((names::strip(field.name, suffix)?, role)))?;
+        let (stem, is_explicit) = match names::strip(rest, "image") {
+            _ if role == Role::Image => (rest, true),
+            Some(stem) => (stem, true),
+            None => (rest, in_image_map && rest.is_empty()),
+        };
+        let stem = stem.trim_start_matches('-');
+        // `baseImage` and `dockerImage` are the image, and go with a plain `tag` or `version`.
+        let is_filler = ["base", "docker", "container"].iter().any(|word| stem.eq_ignore_ascii_case(word));
+        let stem = if is_filler && is_explicit { "" } else { stem };
+        (role != Role::Name || is_explicit).then_some(Self { field, index, role, stem, is_explicit })
+    }
+
+    fn is_anchor(&self) -> bool {
+        matches!(self.role, Role::Image | Role::Name | Role::Repository)
+    }
+}
+
+/// The parts that share a stem.
+pub(super) struct Family<'a>(pub Vec<Part<'a>>);
+
+impl<'a> Family<'a> {
+    /// The part with a value in this role; `imageTag` wins over `tag`.
+    pub fn get(&self, role: Role) -> Option<Part<'a>> {
+        let parts = self.0.iter().filter(|part| part.role == role && !part.field.text.is_empty());
+        parts.max_by_key(|part| (part.index.is_some(), part.is_explicit)).copied()
+    }
+
+    /// The parts that each end a reference: several only where a flag or a template's branch repeats.
+    pub fn anchors(&self, group: Group<'_>) -> Vec<Part<'a>> {
+        let repository = self.get(Role::Repository);
+        // Beside a repository, `name` is a label in a list, or repeats the repository's end.
+        let is_label = |name: &Part<'_>| {
+            repository.is_some_and(|repository| {
+                let text = repository.field.text;
+                (group.via.is_item && name.field.name == "name")
+                    || (text.matches('/').count() > 1 && text.rsplit('/').next() == Some(name.field.text))
+            })
+        };
+        let role = match () {
+            () if self.get(Role::Image).is_some() => Role::Image,
+            () if self.get(Role::Name).is_some_and(|name| !is_label(&name)) => Role::Name,
+            () => Role::Repository,
+        };
+        self.0.iter().filter(|part| part.role == role && !part.field.text.is_empty()).copied().collect()
+    }
+}
+
+/// The fields that have a role, by stem, if any of them can end a reference.
+pub(super) fn families<'a>(fields: &[Field<'a>], group: Group<'a>) -> impl Iterator<Item = Family<'a>> {
+    let via = group.via;
+    let in_image_map =
+        group.map.is_some() && (names::is_image_key(via.key) || names::strip(via.above, "images").is_some());
+    let mut parts: Vec<_> = fields
+        .iter()
+        .enumerate()
+        .filter_map(|(index, &field)| Part::new(field, Some(index), in_image_map))
+        .collect();
+    if !parts.iter().any(Part::is_anchor) {
+        parts.clear();
+    }
+    // `image: {repository: …}` with `imageTag` beside it.
+    if let (Some(owner), Some(stem), false) = (via.owner, names::strip(via.key, "image"), parts.is_empty()) {
+        let siblings = ["ImageTag", "imageTag", "Tag", "tag"].into_iter().filter_map(|name| {
+            let node = owner.get(&format!("{stem}{name}"))?;
+            Part::new(Field::new("tag", node)?, None, false)
+        });
+        parts.extend(siblings);
+    }
+    let mut families = BTreeMap::<_, Vec<_>>::new();
+    for part in parts {
+        families.entry(part.stem.to_ascii_lowercase()).or_default().push(part);
+    }
+    families.into_values().map(Family)
+}
