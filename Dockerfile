@@ -1,0 +1,16 @@
+# Both bases can be swapped for copies in your own registry. The runtime needs glibc and libgcc,
+# at least as new as the builder's.
+ARG BUILDER=docker.io/library/rust:1-bookworm
+ARG RUNTIME=gcr.io/distroless/cc-debian12:nonroot
+
+FROM ${BUILDER} AS build
+WORKDIR /src
+COPY . .
+RUN cargo build --release --locked
+
+FROM ${RUNTIME}
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
+COPY --from=build /src/target/release/mirrorplan /usr/local/bin/mirrorplan
+# A number, so that `runAsNonRoot` can verify it.
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/mirrorplan"]

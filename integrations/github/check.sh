@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# The check that action.yml runs. Inputs arrive as variables, so none of them is ever read as shell.
+set -euo pipefail
+
+fail() {
+    echo "::error title=mirrorplan::$1"
+    exit 2
+}
+
+fetch_base() {
+    git cat-file -e "$BASE_SHA^{commit}" 2>/dev/null || git fetch --quiet --depth=1 origin "$BASE_SHA" ||
+        fail "cannot fetch the base branch; check out with fetch-depth: 0"
+}
+
+read -r -d '' -a args <<<"$ARGS" || true
+paths=()
+while IFS= read -r path; do
+    [ -z "$path" ] || paths+=("$path")
+done <<<"$PATHS"
+
+config=$CONFIG
+scratch=()
+trap 'rm -rf ${scratch[@]+"${scratch[@]}"}' EXIT
+
+if [ "$IS_FORK" = true ]; then
+    [[ " ${args[*]-} " != *" --env "* ]] || fail "--env would let a fork's manifests print the job's secrets; use --var"
+    fetch_base
+    # Beside the fork's copy, because paths in a config are relative to it.
+    config=$(mktemp "$(dirname "$CONFIG")/.mirrors.XXXXXX")
+    scratch+=("$config")
+    git show "$BASE_SHA:./$CONFIG" >"$config" || fail "the base branch has no $CONFIG, and a fork's own is not used"
+fi
+
+if [ "$BASELINE" = true ] && [ -n "$BASE_SHA" ]; then
+    fetch_base
+    base=$(mktemp -d)
+    scratch+=("$base")
+    git archive "$BASE_SHA" | tar -x -C "$base"
+    if [ -f "$base/$CONFIG" ]; then
+        [ "$(basename "$CONFIG")" = mirrors.toml ] || cp "$base/$CONFIG" "$base/$(dirname "$CONFIG")/mirrors.toml"
+    fi
+    args+=(--baseline "$base/$(dirname "$CONFIG")")
+fi
+
+"$MIRRORPLAN" check --config "$config" --format github ${args[@]+"${args[@]}"} -- ${paths[@]+"${paths[@]}"} </dev/null
