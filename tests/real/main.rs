@@ -9,7 +9,10 @@ mod support;
 mod tools;
 
 mod clients;
+mod integrations;
+mod kubeadm;
 mod layouts;
+mod nodes;
 mod registries;
 mod signatures;
 mod stand_in;

@@ -1,0 +1,123 @@
+//! The report formats, the log format and the metrics.
+
+use serde_json::{Value, json};
+
+use crate::support::{Image, Mirror};
+
+/// One cached image, and one missing on line 10.
+fn failing() -> Mirror {
+    let (mirror, _) = Mirror::with_cached_app();
+    mirror.publish("new:1", Image::new("new"));
+    mirror
+}
+
+#[test]
+fn github_gets_annotations_and_a_job_summary() {
+    let mirror = failing();
+    let annotation = "::error file=pod.yaml,line=10,col=14,title=mirrorplan missing::upstream.test/new:1 is not in the cache%0Asource: ";
+    let output = mirror
+        .write("summary", "before\n")
+        .command("check --format github")
+        .env("GITHUB_STEP_SUMMARY", "summary")
+        .run()
+        .exits(1);
+    assert!(output.stdout.starts_with(annotation) && output.stdout.lines().count() == 1, "{output}");
+    assert!(mirror.read("summary").starts_with("before\n## mirrorplan check failed"));
+}
+
+#[test]
+fn reports_are_written_beside_the_terminal_output() {
+    let mirror = failing();
+    mirror
+        .run("check --report sarif=out/r.sarif --report junit=r.xml --report markdown=r.md")
+        .exits(1)
+        .stdout_has("error[missing]");
+    let sarif: Value = serde_json::from_str(&mirror.read("out/r.sarif")).unwrap();
+    let result = &sarif["runs"][0]["results"][0];
+    let place =
+        json!({"artifactLocation": {"uri": "pod.yaml"}, "region": {"startLine": 10, "startColumn": 14}});
+    assert_eq!(
+        (&result["ruleId"], &result["level"], &result["locations"][0]["physicalLocation"]),
+        (&json!("missing"), &json!("error"), &place)
+    );
+    assert!(mirror.read("r.xml").contains("tests=\"2\" failures=\"1\" errors=\"0\""));
+    assert!(
+        mirror
+            .read("r.md")
+            .contains("| error | **missing** `upstream.test/new:1 is not in the cache` | `pod.yaml:10` |")
+    );
+    mirror
+        .run("check --report json=pod.yaml/x")
+        .exits(2)
+        .stdout_has("error[missing]")
+        .stderr_has("cannot write pod.yaml/x");
+}
+
+#[test]
+fn text_from_manifests_stays_text() {
+    let mirror = Mirror::new();
+    let hostile = r#""x\n::stop-commands::y ##[error]z \e[31m<script>]]>|`@team""#;
+    mirror.write("pod.yaml", format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: {hostile}}}\nspec: {{containers: [{{image: {hostile}}}, {{image: a}}]}}"));
+    for format in ["text", "table", "json", "github", "sarif", "junit", "markdown"] {
+        let output = mirror
+            .run(&format!("check --format {format}"))
+            .exits(1)
+            .never_says("\x1b")
+            .never_says("##[")
+            .never_says("\n::stop");
+        let forbidden: &[_] = match format {
+            "junit" => &["<script", "]]>"],
+            "markdown" => &["<script", "|`@", "`@team"],
+            _ => &[],
+        };
+        assert!(!forbidden.iter().any(|markup| output.stdout.contains(markup)), "{output}");
+    }
+}
+
+#[test]
+fn with_json_logs_every_line_of_stderr_is_an_object() {
+    let mirror = failing();
+    let output = mirror.need("${UNSET}").run("sync -vv --log-format json").exits(1);
+    let lines: Vec<Value> = output.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(
+        lines.iter().all(|line| line["level"].is_string()
+            && line["timestamp"].is_string()
+            && line["message"].is_string()),
+        "{output}"
+    );
+    assert!(
+        lines.iter().any(|line| line["code"] == "unresolved")
+            && lines.iter().any(|line| line["level"] == "DEBUG"),
+        "{output}"
+    );
+}
+
+#[test]
+fn metrics_keep_the_last_success_through_a_failure() {
+    let (mirror, image) = Mirror::with_app();
+    let sample = |name: &str| {
+        mirror
+            .read("m.prom")
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.trim().parse::<u64>().ok())
+            .unwrap()
+    };
+    mirror.run("sync --metrics-file m.prom").success();
+    assert_eq!(
+        (sample("mirrorplan_images{status=\"copied\"}"), sample("mirrorplan_copied_bytes")),
+        (1, image.size() as u64)
+    );
+    assert_eq!(
+        sample("mirrorplan_last_success_timestamp_seconds"),
+        sample("mirrorplan_last_run_timestamp_seconds")
+    );
+    mirror.write("m.prom", "mirrorplan_last_success_timestamp_seconds 1234\n");
+    mirror.need("upstream.test/typo:1").run("sync --metrics-file m.prom").exits(1);
+    assert_eq!(
+        (
+            sample("mirrorplan_last_success_timestamp_seconds"),
+            sample("mirrorplan_images{status=\"not-upstream\"}")
+        ),
+        (1234, 1)
+    );
+}

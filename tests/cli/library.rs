@@ -1,0 +1,26 @@
+//! The main job through the public Rust interface.
+
+use mirrorplan::{CheckOptions, Config, FoundBy, Plan, Status, SyncOptions};
+
+use crate::support::{APP, Mirror};
+
+#[test]
+fn scan_plan_check_and_sync() {
+    let (mirror, image) = Mirror::with_app();
+    let config = Config::load(mirror.path("mirrors.toml")).unwrap();
+    let plan = || Plan::new(&config, mirrorplan::scan(&config, [mirror.path("pod.yaml")]));
+    let entry = plan().entries()[0].clone();
+    assert_eq!(
+        (entry.image().to_string().as_str(), entry.occurrences()[0].found_by()),
+        (APP, FoundBy::Container)
+    );
+
+    let before = mirrorplan::check(&config, plan(), &CheckOptions::default()).unwrap();
+    assert_eq!((before.exit_code(), before.outcomes()[0].status()), (1, Some(Status::Missing)));
+    let callers_runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let synced = callers_runtime
+        .block_on(async { mirrorplan::sync(&config, plan(), &SyncOptions::default()) })
+        .unwrap();
+    assert_eq!((synced.exit_code(), synced.outcomes()[0].digest()), (0, Some(image.digest.as_str())));
+    mirror.cache.assert_has("app:1", &image);
+}

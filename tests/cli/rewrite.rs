@@ -1,0 +1,96 @@
+//! `rewrite`'s modes, and what it does to files.
+
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, PermissionsExt, symlink},
+};
+
+use crate::support::{APP, Image, Mirror, Project};
+
+fn project() -> (Project, String) {
+    let project = Project::new();
+    project.write("mirrors.toml", "").rule("a.io", "c.io/a").write_pod("pod.yaml", &["a.io/x:1"]);
+    let rewritten = project.read("pod.yaml").replace("a.io/x", "c.io/a/x");
+    (project, rewritten)
+}
+
+#[test]
+fn it_works_in_a_pipe_and_joins_files_into_one_stream() {
+    let (project, rewritten) = project();
+    project.command("rewrite").stdin(project.read("pod.yaml")).run().success().stdout_is(&rewritten);
+    project
+        .write("other.yaml", "a: 1")
+        .run("rewrite other.yaml pod.yaml")
+        .success()
+        .stdout_is(&format!("a: 1\n---\n{rewritten}"));
+    project.run("rewrite --in-place -").exits(2).stderr_has("stdin cannot be changed in place");
+}
+
+#[test]
+fn check_fails_until_the_files_are_rewritten() {
+    let (project, rewritten) = project();
+    project.run("rewrite --check .").exits(1).stdout_is("pod.yaml\n");
+    project.run("rewrite --in-place .").success().stdout_is("").stderr_has("Changed 1 reference in 1 file");
+    assert_eq!(project.read("pod.yaml"), rewritten);
+    project.run("rewrite --check .").success().stdout_is("");
+}
+
+#[test]
+fn in_place_keeps_mode_links_and_encoding_and_touches_nothing_else() {
+    let (project, rewritten) = project();
+    let utf16 = |text: &str| {
+        format!("\u{feff}{text}")
+            .replace('\n', "\r\n")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
+    };
+    project
+        .write("wide.yaml", utf16(&project.read("pod.yaml")))
+        .write("same.yaml", &rewritten)
+        .write("hard.yaml", project.read("pod.yaml"));
+    fs::set_permissions(project.path("pod.yaml"), fs::Permissions::from_mode(0o640)).unwrap();
+    symlink("pod.yaml", project.path("link.yaml")).unwrap();
+    fs::hard_link(project.path("hard.yaml"), project.path("hard.txt")).unwrap();
+    let inode = || fs::metadata(project.path("same.yaml")).unwrap().ino();
+    let before = inode();
+    project.run("rewrite --in-place link.yaml wide.yaml same.yaml hard.yaml").success();
+    assert!(project.path("link.yaml").is_symlink());
+    assert_eq!(fs::metadata(project.path("pod.yaml")).unwrap().mode() & 0o777, 0o640);
+    assert_eq!(fs::read(project.path("wide.yaml")).unwrap(), utf16(&rewritten));
+    assert_eq!(
+        (project.read("pod.yaml"), project.read("hard.txt"), inode()),
+        (rewritten.clone(), rewritten, before)
+    );
+}
+
+#[test]
+fn what_stays_is_a_finding_and_the_rest_is_still_done() {
+    let (project, _) = project();
+    project.write_pod("pod.yaml", &["a.io/x:1", "b.io/y:1"]);
+    project
+        .run("rewrite pod.yaml")
+        .exits(1)
+        .stdout_has("c.io/a/x:1")
+        .stderr_has("b.io/y:1 is left as it is: no rule covers it");
+}
+
+#[test]
+fn pins_come_from_the_lock_then_the_cache_then_upstream() {
+    let (mirror, first) = Mirror::with_app();
+    let pinned = |image: &Image| format!("image: cache.test/app:1@{}\n", image.digest);
+    mirror.run("rewrite --pin").success().stdout_has(&pinned(&first));
+    mirror.assert_syncs(&first);
+    let moved = Image::new("moved");
+    mirror.upstream.put("app:1", &moved);
+    mirror.run("rewrite --pin").success().stdout_has(&pinned(&first));
+    mirror.write("mirrors.lock", format!("version = 1\n[images]\n\"{APP}\" = \"{}\"\n", moved.digest));
+    mirror.clear_logs();
+    mirror.run("rewrite --pin").success().stdout_has(&pinned(&moved));
+    assert!(mirror.upstream.log().is_empty() && mirror.cache.log().is_empty());
+    mirror
+        .need("upstream.test/typo:1")
+        .run("rewrite --pin")
+        .exits(1)
+        .stderr_has("upstream.test/typo:1 is not pinned");
+}
