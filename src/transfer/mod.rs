@@ -100,12 +100,17 @@ impl Transfer {
     /// Writes each part before what names it, and the tag last of all, so that a tag names a whole
     /// image wherever the run is killed. Returns what deserves a warning.
     pub async fn push(&self, image: &Image, target: &Repo, tag: &Tag, care: Care) -> Result<Option<String>> {
-        let blobs: Vec<_> = image.trees().flat_map(Tree::blobs).collect();
-        let load = self.blobs.load(&blobs);
+        let own = self.blobs.load(&Vec::from_iter(image.tree.blobs()));
+        let attached = self.blobs.load(&Vec::from_iter(image.trees().skip(1).flat_map(Tree::blobs)));
         let _turn = self.turns.acquire().await;
         let mut care = care;
         loop {
-            self.blobs.place(&load, &image.source, target, care).await?;
+            let place = |load| self.blobs.place(load, &image.source, target, care);
+            let (own, attached) = tokio::join!(place(&own), place(&attached));
+            own?;
+            attached.map_err(|error| {
+                error.and("that blob belongs to its signatures, which `--no-referrers` leaves out")
+            })?;
             match self.write_manifests(image, target, tag, care).await {
                 // Garbage collection can take a blob before the manifest that would have kept it.
                 Err(error) if error.kind == Kind::PartAbsent && care == Care::Usual => care = Care::Repair,

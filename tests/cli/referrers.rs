@@ -73,7 +73,7 @@ fn a_signature_that_cannot_be_copied_or_looked_for_holds_the_tag_back() {
         let signature = attach(&mirror, &image, "a");
         let about = if kind == Kind::BlobGet { &signature.layer().digest } else { &image.digest };
         mirror.upstream.on(kind).about(about).reply(Reply::new(500));
-        mirror.assert_sync_fails().reason(APP, about);
+        mirror.assert_sync_fails().reason(APP, about).reason(APP, "--no-referrers");
         mirror.report("sync --no-referrers").success().status(APP, "copied");
     }
 }
