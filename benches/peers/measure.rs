@@ -16,6 +16,9 @@ pub const MIRRORPLAN: &str = env!("CARGO_BIN_EXE_mirrorplan");
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
     pub time: Duration,
+    /// The processor time of the commands, and of both registries meanwhile. Known on Linux.
+    pub own_cpu: Option<Duration>,
+    pub registry_cpu: Option<Duration>,
     /// Known for a single process on Linux.
     pub peak: Option<Peak>,
     /// At the source and at the target, where they are behind proxies.
@@ -31,7 +34,7 @@ pub struct Peak {
 /// Starts all at once and waits for the last. Each must succeed.
 pub fn together(commands: Vec<Command>) -> Result<Sample> {
     let (mut complaints, mut children) = (tempfile::tempfile()?, Vec::new());
-    let began = Instant::now();
+    let (cpu_before, began) = (cpu(Whose::Children), Instant::now());
     for mut command in commands {
         let child =
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(complaints.try_clone()?).spawn();
@@ -56,7 +59,26 @@ pub fn together(commands: Vec<Command>) -> Result<Sample> {
             return Err(format!("a measured command ended with {status}:\n{text}").into());
         }
     }
-    Ok(Sample { time, peak, traffic: None })
+    let own_cpu = cpu(Whose::Children).zip(cpu_before).map(|(after, before)| after - before);
+    Ok(Sample { time, own_cpu, peak, ..Sample::default() })
+}
+
+pub enum Whose {
+    Process(u32),
+    /// Those of this process that have ended.
+    Children,
+}
+
+/// User and system time so far.
+pub fn cpu(whose: Whose) -> Option<Duration> {
+    const TICK: Duration = Duration::from_millis(10);
+    let (process, field) = match whose {
+        Whose::Process(process) => (process, 11),
+        Whose::Children => (std::process::id(), 13),
+    };
+    let text = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    let ticks = text.rsplit_once(") ")?.1.split(' ').skip(field).take(2);
+    ticks.map(|ticks| Some(TICK * ticks.parse::<u32>().ok()?)).sum()
 }
 
 fn field(file: &str, name: &str) -> Option<String> {

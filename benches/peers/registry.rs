@@ -17,6 +17,7 @@ use tempfile::TempDir;
 use crate::{
     Result,
     images::{INDEX, Image, MANIFEST, Part, digest},
+    measure::{Whose, cpu},
 };
 
 pub struct Registry {
@@ -72,6 +73,10 @@ impl Registry {
             thread::sleep(Duration::from_millis(10));
         }
         Err("docker-registry did not start".into())
+    }
+
+    pub fn cpu(&self) -> Option<Duration> {
+        cpu(Whose::Process(self.process.id()))
     }
 
     fn url(&self, repository: &str, path: &str) -> String {

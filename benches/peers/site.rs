@@ -73,7 +73,10 @@ impl Site<'_> {
         for command in &mut commands {
             command.current_dir(&home).env("HOME", home.path()).env("XDG_DATA_HOME", home.path());
         }
-        let sample = together(commands)?;
+        let registry_cpu = || Some(self.source.registry.cpu()? + self.target.registry.cpu()?);
+        let before = registry_cpu();
+        let mut sample = together(commands)?;
+        sample.registry_cpu = registry_cpu().zip(before).map(|(after, before)| after - before);
         let proxies = self.source.proxy.as_ref().zip(self.target.proxy.as_ref());
         Ok(Sample {
             traffic: proxies.map(|(source, target)| [source.take_traffic(), target.take_traffic()]),

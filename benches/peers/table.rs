@@ -4,12 +4,13 @@ use std::{fmt, time::Duration};
 
 use crate::measure::Sample;
 
-const COLUMNS: [&str; 9] = [
+const COLUMNS: [&str; 10] = [
     "Time",
     "Ratio",
+    "CPU",
+    "Registries' CPU",
     "Requests",
-    "Upstream",
-    "Manifest GETs upstream",
+    "Manifest GETs",
     "Pulled",
     "Pushed",
     "Memory",
@@ -20,6 +21,10 @@ pub struct Table {
     title: String,
     heading: &'static str,
     rows: Vec<(String, [Option<String>; COLUMNS.len()])>,
+}
+
+fn seconds(time: Duration) -> String {
+    format!("{:.2} s", time.as_secs_f64())
 }
 
 fn mebibytes(bytes: u64) -> String {
@@ -33,13 +38,16 @@ impl Table {
 
     /// The ratio is that of the sample's time to `reference`.
     pub fn add(&mut self, name: impl Into<String>, sample: Sample, reference: Option<Duration>) {
-        let Sample { time, peak, traffic } = sample;
+        let Sample { time, own_cpu, registry_cpu, peak, traffic } = sample;
         let cells = [
-            Some(format!("{:.2} s", time.as_secs_f64())),
+            Some(seconds(time)),
             reference.map(|reference| format!("{:.2}", time.div_duration_f64(reference))),
-            traffic.map(|[source, target]| (source.requests + target.requests).to_string()),
-            traffic.map(|[source, _]| source.requests.to_string()),
-            traffic.map(|[source, _]| source.manifest_gets.to_string()),
+            own_cpu.map(seconds),
+            registry_cpu.map(seconds),
+            traffic.map(|[source, target]| {
+                format!("{} ({} upstream)", source.requests + target.requests, source.requests)
+            }),
+            traffic.map(|[source, target]| (source.manifest_gets + target.manifest_gets).to_string()),
             traffic.map(|[source, _]| mebibytes(source.bytes)),
             traffic.map(|[_, target]| mebibytes(target.bytes)),
             peak.map(|peak| mebibytes(peak.memory)),
