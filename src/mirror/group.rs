@@ -88,6 +88,9 @@ impl Run<'_> {
         let early = tasks.iter().filter(|task| self.watches_upstream(task));
         let early = join_all(early.map(|task| self.first_found(task.sources.iter().cloned())));
         tokio::join!(self.look(tasks[0], mode, slot), early).0?;
+        if mode == Mode::Sync && slot.head.is_some() {
+            self.transfer.note_stocked(&tasks[0].target.repo);
+        }
         let rivals = self.rivals(tasks, slot).await;
         let mut verdicts: Vec<Verdict> = Vec::with_capacity(tasks.len());
         for (at, task) in tasks.iter().enumerate() {

@@ -3,6 +3,7 @@
 
 use std::{
     cmp::Reverse,
+    collections::BTreeMap,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -26,9 +27,13 @@ use crate::{
 /// can ask the same: it tries to mount the blob from the very repository that it is for.
 const WORTH_ASKING: u64 = 256 << 10;
 
-/// In how many other repositories a large blob is looked for. A run that was killed may have
-/// uploaded it to one, and not got to mount it in the rest.
-const NEIGHBOURS: usize = 3;
+/// In how many other repositories that want a large blob it is looked for. A run that was killed
+/// may have uploaded it to one, and not got to mount it in the rest.
+const SHARERS: usize = 3;
+
+/// In how many repositories with a cached image it is looked for, on each side of the target in
+/// the order of names. The images of one project sit together and share their base layers.
+const NEIGHBOURS: usize = 2;
 
 /// After so many failures the images that wait for a blob try side by side, not one by one.
 const TURNS: usize = 2;
@@ -58,6 +63,8 @@ pub(super) struct Blobs {
     /// By source and target.
     outcomes: Memo<(Repo, Repo, BlobKey), Result<()>>,
     refuses_mounts: Slots<Arc<str>, AtomicBool>,
+    /// For each store, by name, the repositories that are known to hold some image.
+    stocked: Slots<Arc<str>, Mutex<BTreeMap<String, Repo>>>,
 }
 
 impl Blobs {
@@ -68,7 +75,12 @@ impl Blobs {
             spots: Slots::default(),
             outcomes: Memo::default(),
             refuses_mounts: Slots::default(),
+            stocked: Slots::default(),
         }
+    }
+
+    pub fn note_stocked(&self, repo: &Repo) {
+        locked(&self.stocked.get(Arc::clone(repo.place()))).insert(repo.to_string(), repo.clone());
     }
 
     pub fn load<'a>(&self, blobs: &[&'a Descriptor]) -> Load<'a> {
@@ -156,7 +168,7 @@ impl Trip<'_> {
 
     fn want(&self, spot: &Spot) {
         let mut wanted_by = locked(&spot.wanted_by);
-        if wanted_by.len() <= NEIGHBOURS && !wanted_by.contains(self.target) {
+        if wanted_by.len() <= SHARERS && !wanted_by.contains(self.target) {
             wanted_by.push(self.target.clone());
         }
     }
@@ -173,10 +185,25 @@ impl Trip<'_> {
         if self.is_in(self.target).await {
             return Ok(());
         }
-        let mut neighbours = locked(&spot.wanted_by).clone();
-        neighbours.retain(|repo| repo != self.target && !refuses_mounts);
-        let has = join_all(neighbours.iter().map(|repo| self.is_in(repo))).await;
-        self.put(neighbours.iter().zip(has).find_map(|(repo, has)| has.then_some(repo))).await
+        let others = if refuses_mounts { Vec::new() } else { self.likely_holders(spot) };
+        let has = join_all(others.iter().map(|repo| self.is_in(repo))).await;
+        self.put(others.iter().zip(has).find_map(|(repo, has)| has.then_some(repo))).await
+    }
+
+    fn likely_holders(&self, spot: &Spot) -> Vec<Repo> {
+        let (stocked, name) =
+            (self.blobs.stocked.get(Arc::clone(self.target.place())), self.target.to_string());
+        let stocked = locked(&stocked);
+        let before = stocked.range(..name.clone()).rev().take(NEIGHBOURS);
+        let after = stocked.range(name..).filter(|(_, repo)| *repo != self.target).take(NEIGHBOURS);
+        let mut others = locked(&spot.wanted_by).clone();
+        others.retain(|repo| repo != self.target);
+        for (_, repo) in before.chain(after) {
+            if !others.contains(repo) {
+                others.push(repo.clone());
+            }
+        }
+        others
     }
 
     /// A mount could bring back the very damage that is being mended.

@@ -97,6 +97,11 @@ impl Transfer {
         }
     }
 
+    /// Says that a target holds some image, whose layers may then be mounted from there.
+    pub fn note_stocked(&self, repo: &Repo) {
+        self.blobs.note_stocked(repo);
+    }
+
     /// Writes each part before what names it, and the tag last of all, so that a tag names a whole
     /// image wherever the run is killed. Returns what deserves a warning.
     pub async fn push(&self, image: &Image, target: &Repo, tag: &Tag, care: Care) -> Result<Option<String>> {

@@ -25,6 +25,7 @@ mod layout;
 mod library;
 mod lock;
 mod pins;
+mod progress;
 mod proxy;
 mod pull_through;
 mod referrers;

@@ -104,6 +104,19 @@ fn a_new_tag_does_not_move_the_layers_that_a_cached_tag_has() {
 }
 
 #[test]
+fn a_new_repository_mounts_the_base_layer_of_a_cached_neighbour() {
+    let (mirror, base) = (Mirror::new(), Blob::layer("base", 1 << 20));
+    let image = |seed| Image::of_layers("linux/amd64", [base.clone(), Blob::layer(seed, 2048)]);
+    mirror.cache.put("team/a:1", &mirror.publish("team/a:1", image("a")));
+    let new = mirror.publish("team/b:1", image("b"));
+    // One request at a time, so that the neighbour has been seen before the first blob is due.
+    mirror.report("sync --no-referrers --concurrency 1").success();
+    mirror.cache.assert_has("team/b:1", &new);
+    let own = new.blobs[0].bytes.len() + new.layer().bytes.len();
+    assert_eq!((mirror.upstream.blob_bytes_sent(), mirror.cache.blob_bytes_received()), (own, own));
+}
+
+#[test]
 fn two_tags_of_one_image_share_everything_but_the_tag() {
     let (mirror, image) = Mirror::with_app();
     mirror.publish("app:latest", image.clone());
