@@ -108,6 +108,28 @@ pub(super) fn is_versioned_image(text: &str, hint: Hint) -> bool {
     }
 }
 
+/// Docker Hub's official images that are commonly run by their bare name.
+pub(super) fn is_well_known(word: &str) -> bool {
+    matches!(
+        word,
+        "alpine"
+            | "bash"
+            | "busybox"
+            | "golang"
+            | "haproxy"
+            | "httpd"
+            | "mariadb"
+            | "memcached"
+            | "mongo"
+            | "mysql"
+            | "nginx"
+            | "postgres"
+            | "python"
+            | "rabbitmq"
+            | "redis"
+    )
+}
+
 /// Whether a text without a tag could be a repository's name.
 pub(super) fn is_repository(text: &str) -> bool {
     let filled = placeholder::filled(text);

@@ -57,6 +57,13 @@ pub(super) struct Via<'a> {
     pub owner: Option<Node<'a>>,
 }
 
+impl Via<'_> {
+    /// Whether it is an object's own `spec`.
+    pub fn is_spec(self) -> bool {
+        (self.above, self.key) == ("", "spec")
+    }
+}
+
 const TOP: Context<'static> = Context {
     object: None,
     dialect: Dialect::Values,

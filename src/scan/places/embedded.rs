@@ -11,15 +11,13 @@ use crate::{
     scan::{
         FoundBy,
         judge::{self, Hint},
-        placeholder,
+        names, placeholder,
         walk::{Context, Via, Walker},
     },
     yaml::{self, Fault, Node, Span, Tree},
 };
 
 const DEEPEST_EMBEDDING: usize = 8;
-/// Keys of containerd's and CRI-O's TOML, which cloud-init files carry.
-const PAUSE_KEYS: [&str; 3] = ["sandbox_image", "sandbox", "pause_image"];
 
 /// A quick look that spares parsing dashboards, certificates and the like.
 fn may_hold_image(text: &str) -> bool {
@@ -125,14 +123,14 @@ impl Walker<'_> {
                         .diagnostics
                         .push(Diagnostic::new(Code::InvalidYaml, message).at(location).help("flatten it"));
                 }
-                _ => self.other_text(&document, context),
+                _ => self.other_text(&document, via, context),
             }
         }
         held_document
     }
 
     /// The few forms in which text that is not YAML still names an image for certain.
-    fn other_text(&mut self, text: &Span, context: Context<'_>) {
+    fn other_text(&mut self, text: &Span, via: Via<'_>, context: Context<'_>) {
         let bodies = here_documents(text);
         if context.embedding < DEEPEST_EMBEDDING {
             for body in &bodies {
@@ -143,8 +141,20 @@ impl Walker<'_> {
             return;
         }
         let is_template = text.text().contains("{{");
+        // What a script assigns may be pushed as well as pulled.
+        let is_script = text.text().starts_with("#!")
+            || ["script", "args", "command", "commands", ".sh"]
+                .iter()
+                .any(|end| names::strip(via.key, end).is_some());
+        // TOML, INI and properties files; containerd 2 calls its pause image `sandbox`.
+        let is_image_setting = |key: &str| {
+            !is_script
+                && !key.contains([' ', '#', ';'])
+                && (key == "sandbox" || names::is_image_key(key))
+                && !names::rules_out(key)
+        };
         for line in text.text().lines().map(|line| line.trim_start_matches([' ', '\t', '-'])) {
-            let setting = line.split_once('=').filter(|(key, _)| PAUSE_KEYS.contains(&key.trim()));
+            let setting = line.split_once('=').filter(|(key, _)| is_image_setting(key.trim()));
             let field = line.split_once(':').filter(|(key, _)| is_template && *key == "image");
             let Some((key, rest)) = setting.or(field) else { continue };
             let value = rest.split(" #").next().unwrap_or(rest).trim().trim_matches(['"', '\'']);

@@ -154,15 +154,18 @@ impl<'a> Assembly<'a> {
             && !names::has_word(self.anchor.field.name, &["base"])
             && !family.0.iter().any(|part| part.role == Role::Tag);
         let is_disabled = group.map.is_some_and(|map| map.text_at("enabled") == Some("false"));
-        let is_container = self.anchor.field.name == "image"
-            && !is_disabled
-            && match context.dialect {
-                Dialect::Values => ["command", "args"].into_iter().any(has_key),
-                _ => ["command", "args", "ports", "volumeMounts", "replicas"].into_iter().any(has_key),
-            };
         let is_setting = context.dialect == Dialect::Values && group.found_by == FoundBy::Field;
+        // A disk's name nearly always has a release in it, as `debian-12` does.
+        let is_main_image = group.via.is_spec() || names::has_word(group.via.key, &["container", "sidecar"]);
+        let looks_like_container = ["command", "args"].into_iter().any(has_key)
+            || (!is_setting && ["ports", "volumeMounts", "replicas"].into_iter().any(has_key))
+            || (!is_setting && is_main_image && !text.contains(|c: char| c.is_ascii_digit()));
+        let is_container = self.anchor.field.name == "image" && !is_disabled && looks_like_container;
         let awaits_value = placeholder::whole(text).is_some();
-        is_whole && (is_container || awaits_value || (text.contains('/') && !is_setting))
+        is_whole
+            && (is_container
+                || awaits_value
+                || (!is_setting && (text.contains('/') || judge::is_well_known(text))))
     }
 }
 

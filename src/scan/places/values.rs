@@ -39,8 +39,12 @@ impl Walker<'_> {
         if !is_related && !field.text.contains([':', '@']) && field.name != "content" {
             return;
         }
-        if group.map.is_some() && group.found_by == FoundBy::Field && matches!(field.name, "args" | "command")
-        {
+        let is_command_line = match group.found_by {
+            FoundBy::Field => group.map.is_some() && matches!(field.name, "args" | "command"),
+            FoundBy::Env => field.text.starts_with('-'),
+            _ => false,
+        };
+        if is_command_line {
             return self.arguments(
                 &[field],
                 Group { found_by: FoundBy::Argument, map: None, ..group },

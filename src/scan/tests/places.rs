@@ -45,6 +45,11 @@ fn environments_and_flags() {
             "a.io/c:v2 a.io/s:1 a.io/w:1 app:1",
             "",
         ),
+        (
+            container("env: [{name: JAVA_OPTS, value: '-Xmx1g -Dagent.image=a/b:1'}]"),
+            "app:1 docker.io/a/b:1",
+            "",
+        ),
         (container("command: [sh, -c, 'exec run --image \"b:1\" --v=2']"), "app:1 b:1", ""),
         (
             container(
@@ -61,7 +66,8 @@ fn environments_and_flags() {
 fn fields_of_custom_resources() {
     assert_rows([
         (resource("{image: a.io/b:1, imageName: c:2, sidecarImage: d/e, images: [f:3], x: {images: {g: g:4}}}"), "a.io/b:1 c:2 docker.io/d/e:latest f:3 g:4", ""),
-        (resource("{replicas: 1, image: nginx}"), "nginx:latest", ""),
+        (resource("{image: shop, x: {image: y}, z: {replicas: 1, image: z}, helperImage: busybox}"), "busybox:latest shop:latest z:latest", ""),
+        (resource("{image: debian-12}"), "", ""),
         (resource("{baseImage: a.io/b, version: v2}"), "a.io/b:v2", ""),
         (resource("{image: a.io/Typo:1}"), "", "error unresolved@3"),
         (resource("{image: '${IMAGE}'}"), "", "error unresolved@3"),
@@ -148,6 +154,12 @@ fn documents_inside_strings() {
             "a:1",
             "",
         ),
+        (
+            config_map("app.properties", "worker.image=a/b:1\n#old.image=a/b:0\nlogo.image=a.png"),
+            "docker.io/a/b:1",
+            "",
+        ),
+        (config_map("build.sh", "IMAGE=a/b:1\ndocker push $IMAGE"), "", ""),
         (config_map("config.json", "{\"helper\": {\"image\": \"a:1\"}}"), "a:1", ""),
         (
             config_map(
