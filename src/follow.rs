@@ -55,8 +55,9 @@ fn newest(follow: &Follow, tags: Vec<Tag>) -> Vec<Tag> {
         _ => true,
     });
     fitting.sort_by_key(|(_, version, _)| Reverse(*version));
-    fitting.dedup_by_key(|(_, version, _)| *version);
-    fitting.into_iter().take(follow.latest.get()).map(|(.., tag)| tag).collect()
+    // `v1.2.3` and `1.2.3` are one release, and a manifest may name either.
+    let releases = fitting.chunk_by(|(_, a, _), (_, b, _)| a == b).take(follow.latest.get());
+    releases.flatten().map(|(.., tag)| tag.clone()).collect()
 }
 
 #[cfg(test)]
@@ -74,7 +75,7 @@ mod tests {
     #[test]
     fn the_newest_releases_are_chosen_and_aliases_dates_and_other_suffixes_are_not() {
         let tags = "1 1.10 1.10.0 1.10.1 1.11 1.12.0-rc.1 1.9.0 1.9.0-alpine 20250101 latest v1.10.1";
-        assert_eq!(chosen("latest = 4", tags), ["1.11", "1.10.1", "1.10.0", "1.9.0"]);
+        assert_eq!(chosen("latest = 4", tags), ["1.11", "1.10.1", "v1.10.1", "1.10.0", "1.9.0"]);
         assert_eq!(chosen("latest = 1\nversions = '<1.10'", tags), ["1.9.0"]);
         assert_eq!(chosen("latest = 9\nsuffix = '-alpine'", tags), ["1.9.0-alpine"]);
     }

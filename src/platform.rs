@@ -52,7 +52,9 @@ impl FromStr for Platform {
         let is_word = |part: &str| {
             !part.is_empty() && part.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'.'))
         };
-        if text.split('/').count() > 3 || !text.split('/').all(is_word) {
+        // A word alone is more often an architecture, which would never match as an operating system.
+        let is_doubtful = !text.contains('/') && !matches!(text, "linux" | "windows");
+        if is_doubtful || text.split('/').count() > 3 || !text.split('/').all(is_word) {
             return Err(PlatformError(text.to_owned()));
         }
         let mut parts = text.split('/').map(str::to_owned);
@@ -79,6 +81,6 @@ mod tests {
         assert!(platform("linux/arm64/v8").accepts("linux", "arm64", None));
         assert!(!platform("linux/arm/v7").accepts("linux", "arm", Some("v6")));
         assert!(Platform::selected(None, Some("arm64")).unwrap().accepts("linux", "aarch64", None));
-        assert!("linux//v7".parse::<Platform>().is_err());
+        assert!(["linux//v7", "arm64", "all"].iter().all(|text| text.parse::<Platform>().is_err()));
     }
 }

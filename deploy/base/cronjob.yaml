@@ -30,6 +30,7 @@ spec:
                 - --config=/config/mirrors.toml
                 - --timeout=45m
                 - --log-format=json
+                - --format=none
               env:
                 - name: DOCKER_CONFIG
                   value: /credentials

@@ -18,23 +18,25 @@ while IFS= read -r path; do
     [ -z "$path" ] || paths+=("$path")
 done <<<"$PATHS"
 
-config=$CONFIG
-scratch=()
-trap 'rm -rf ${scratch[@]+"${scratch[@]}"}' EXIT
+scratch=$(mktemp -d)
+restore() {
+    if [ -e "$scratch/config" ] || [ -L "$scratch/config" ]; then mv -f "$scratch/config" "$CONFIG"; fi
+    rm -rf "$scratch"
+}
+trap restore EXIT
 
 if [ "$IS_FORK" = true ]; then
     [[ " ${args[*]-} " != *" --env "* ]] || fail "--env would let a fork's manifests print the job's secrets; use --var"
     fetch_base
-    # Beside the fork's copy, because paths in a config are relative to it.
-    config=$(mktemp "$(dirname "$CONFIG")/.mirrors.XXXXXX")
-    scratch+=("$config")
-    git show "$BASE_SHA:./$CONFIG" >"$config" || fail "the base branch has no $CONFIG, and a fork's own is not used"
+    # In the very place of the fork's copy, because paths in a config are relative to it.
+    mv "$CONFIG" "$scratch/config" || fail "this pull request removes $CONFIG"
+    git show "$BASE_SHA:./$CONFIG" >"$CONFIG" || fail "the base branch has no $CONFIG, and a fork's own is not used"
 fi
 
 if [ "$BASELINE" = true ] && [ -n "$BASE_SHA" ]; then
     fetch_base
-    base=$(mktemp -d)
-    scratch+=("$base")
+    base=$scratch/base
+    mkdir "$base"
     git archive "$BASE_SHA" | tar -x -C "$base"
     if [ -f "$base/$CONFIG" ]; then
         [ "$(basename "$CONFIG")" = mirrors.toml ] || cp "$base/$CONFIG" "$base/$(dirname "$CONFIG")/mirrors.toml"
@@ -42,4 +44,4 @@ if [ "$BASELINE" = true ] && [ -n "$BASE_SHA" ]; then
     args+=(--baseline "$base/$(dirname "$CONFIG")")
 fi
 
-"$MIRRORPLAN" check --config "$config" --format github ${args[@]+"${args[@]}"} -- ${paths[@]+"${paths[@]}"} </dev/null
+"$MIRRORPLAN" check --config "$CONFIG" --format github ${args[@]+"${args[@]}"} -- ${paths[@]+"${paths[@]}"} </dev/null

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{Fatal, Global, gate::Gate, network::Network};
 use crate::{
+    config::Config,
     follow,
     lock::Lock,
     mirror::{self, Options},
@@ -43,16 +44,23 @@ pub(super) struct CheckArgs {
 
 impl CheckArgs {
     pub fn run(self, global: &Global) -> Result<Ending, Fatal> {
-        let config = self.gate.config(global)?;
-        let lock = Lock::load(&Lock::path(&config))?;
+        self.gate.run(global, |config| self.check(global, config))
+    }
+
+    fn check(&self, global: &Global, config: &Config) -> Result<(Report, Options), Fatal> {
+        if !self.upstream && !config.follows.is_empty() {
+            global.terminal.say("The tags that [[follow]] wants are checked only with --upstream.");
+        }
+        let lock = Lock::load(&Lock::path(config))?;
         let options = Options { upstream: self.upstream, deep: self.deep, lock, ..Options::default() };
-        let mut scan = self.gate.inputs.scan(&config)?;
-        let baseline = self.baseline.as_ref().map(|path| self.gate.baseline(path, &config)).transpose()?;
-        let (mut plan, verdicts) = self.network.run(global, &config, async |context| {
+        let mut scan = self.gate.inputs.scan(config)?;
+        let baseline =
+            self.baseline.as_ref().map(|path| self.gate.baseline(global, path, config)).transpose()?;
+        let (mut plan, verdicts) = self.network.run(global, config, async |context| {
             if self.upstream {
-                follow::add_newest(context, &config, None, &mut scan).await;
+                follow::add_newest(context, config, None, &mut scan).await;
             }
-            let plan = self.gate.plan(&config, scan);
+            let plan = self.gate.plan(config, scan);
             let verdicts = mirror::check(context, &plan.jobs(), &options).await;
             (plan, verdicts)
         })?;
@@ -64,8 +72,8 @@ impl CheckArgs {
             report.defer_mendable();
         }
         if let Some(baseline) = baseline {
-            baseline.excuse(&mut report);
+            baseline.excuse(&mut report, &options.lock);
         }
-        self.gate.finish(global, &config, report)
+        Ok((report, options))
     }
 }

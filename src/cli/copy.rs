@@ -175,8 +175,10 @@ impl CopyArgs {
             let size_text =
                 size.map(|size| format!(" ({})", indicatif::BinaryBytes(size))).unwrap_or_default();
             if let Some(digest) = digest.as_ref().filter(|_| status.is_ok()) {
-                terminal.say(&format!("{status} {source} -> {target}{size_text}"));
-                lines += &format!("{}\n", target.pinned(digest.clone()));
+                let note = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+                terminal.say(&format!("{status} {source} -> {target}{size_text}{note}"));
+                // The last line is the first target, which is the one that manifests name.
+                lines.insert_str(0, &format!("{}\n", target.pinned(digest.clone())));
             } else {
                 let why: Vec<_> = reason.iter().chain(help).map(String::as_str).collect();
                 terminal.fatal(&format!("cannot copy {source} to {target} ({status}): {}", why.join("; ")));

@@ -15,9 +15,11 @@ use super::{
 use crate::{
     config::{self, Config},
     input::{Source, lexical},
+    lock::Lock,
+    mirror::Options,
     plan::{Entry, Plan},
     reference::Algorithm,
-    report::{Baseline, Command, Ending, Report, metrics},
+    report::{Baseline, Command, Ending, Invocation, Report, metrics},
     scan::{self, Request, Scan},
 };
 
@@ -72,8 +74,34 @@ impl Shard {
 }
 
 impl Gate {
-    pub fn config(&self, global: &Global) -> Result<Config, Fatal> {
-        Ok(self.configure(global.required_config()?))
+    /// Runs a command's `work`, prints its report, and saves the metrics however it ends.
+    pub fn run(
+        &self,
+        global: &Global,
+        work: impl FnOnce(&Config) -> Result<(Report, Options), Fatal>,
+    ) -> Result<Ending, Fatal> {
+        let finished = global.required_config().and_then(|config| {
+            let config = self.configure(config);
+            let (report, options) = work(&config)?;
+            Ok(self.finish(global, &config, report, &options))
+        });
+        let (mut report, ending) = match finished {
+            Ok(report) => (report, None),
+            Err(Fatal(message)) => {
+                global.terminal.fatal(&message);
+                (Report::new(Command::Check, Vec::new(), Vec::new(), Vec::new()), Some(Ending::Failure))
+            }
+        };
+        let ending = ending.unwrap_or_else(|| self.output.emit(global, &mut report));
+        if let Some(path) = &self.metrics_file {
+            let previous =
+                Some(path).filter(|path| path.is_file()).and_then(|path| fs::read_to_string(path).ok());
+            save_file(
+                path,
+                &metrics(&report, ending, self.started.elapsed(), &previous.unwrap_or_default()),
+            )?;
+        }
+        Ok(ending)
     }
 
     fn configure(&self, config: Config) -> Config {
@@ -90,7 +118,7 @@ impl Gate {
 
     /// Reads an earlier JSON report, or plans the base branch's manifests. Those are planned with
     /// their own config where they have one, or a change to the rules would excuse itself.
-    pub fn baseline(&self, path: &Path, config: &Config) -> Result<Baseline, Fatal> {
+    pub fn baseline(&self, global: &Global, path: &Path, config: &Config) -> Result<Baseline, Fatal> {
         let unusable = |cause: &dyn std::fmt::Display| {
             Fatal(format!(
                 "cannot use the baseline {}: {cause}; name the base branch's checkout or a JSON report",
@@ -109,7 +137,16 @@ impl Gate {
             .find(|file| file.is_file());
         let is_ours = |file: &PathBuf| config.file.as_deref().is_some_and(|ours| lexical(ours) == *file);
         let base = match nearest.filter(|file| !is_ours(file)) {
-            Some(file) => self.configure(Config::load(file)?),
+            Some(file) => match Config::load(file) {
+                Ok(base) => self.configure(base),
+                // The change may be the one that mends it.
+                Err(cause) => {
+                    global
+                        .terminal
+                        .warn(&format!("the baseline excuses nothing, because of its config: {cause}"));
+                    return Ok(Baseline::default());
+                }
+            },
             None => Config { images: Vec::new(), paths: Vec::new(), ..config.clone() },
         };
         // A checkout's root stands for the same paths in it that this run reads.
@@ -123,29 +160,33 @@ impl Gate {
         };
         let request = Request { paths, ..Request::default() };
         let plan = Plan::new(&base, scan::read_all(&base, &request));
-        Ok(Baseline::of_report(&Report::of_plan(Command::Plan, plan, Vec::new())))
+        let lock = Some(&base)
+            .filter(|base| base.file != config.file)
+            .and_then(|base| Lock::load(&Lock::path(base)).ok());
+        Ok(Baseline::of_report(&Report::of_plan(Command::Plan, plan, Vec::new()), &lock.unwrap_or_default()))
     }
 
-    /// Prints the report, saves what was asked for, and says how the run ended.
-    pub fn finish(&self, global: &Global, config: &Config, mut report: Report) -> Result<Ending, Fatal> {
+    /// Tells the report what only the command line knows.
+    fn finish(&self, global: &Global, config: &Config, mut report: Report, options: &Options) -> Report {
         if !self.allow_empty {
             report.require_documents();
         }
         config.lower_allowed(&mut report.diagnostics);
         report.left_pipe_unread = self.inputs.leaves_pipe_unread(config);
-        report.config_flag = global
-            .config
-            .as_ref()
-            .map(|file| format!(" --config {}", crate::shell::word(&file.to_string_lossy())))
-            .unwrap_or_default();
-        report.sync_command =
-            self.inputs.repeated(config).map(|flags| format!("mirrorplan sync{}{flags}", report.config_flag));
-        let ending = self.output.emit(global, &mut report);
-        if let Some(path) = &self.metrics_file {
-            let previous =
-                Some(path).filter(|path| path.is_file()).and_then(|path| fs::read_to_string(path).ok());
-            save_file(path, &metrics(&report, self.started.elapsed(), &previous.unwrap_or_default()))?;
-        }
-        Ok(ending)
+        let layout =
+            |folder: &Option<PathBuf>| folder.as_ref().map(|folder| format!("oci:{}", folder.display()));
+        report.invocation = Invocation {
+            config_flag: global
+                .config
+                .iter()
+                .flat_map(|file| [" --config ".to_owned(), crate::shell::word(&file.to_string_lossy())])
+                .collect(),
+            input_flags: self.inputs.repeated(config),
+            is_deep: options.deep,
+            has_lock: options.lock.len() > 0,
+            to: layout(&options.to),
+            from: layout(&options.from),
+        };
+        report
     }
 }

@@ -116,9 +116,20 @@ fn run(command: Command, global: &Global) -> Result<Ending, Fatal> {
     }
 }
 
+/// Whether a word has `user:password@host` in it, which a usage error would print.
+fn holds_password(word: &str) -> bool {
+    word.rsplit_once('@').is_some_and(|(before, after)| before.contains(':') && !after.starts_with("sha"))
+}
+
 /// Runs the `mirrorplan` program with the process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let Cli { global, command } = Cli::try_parse().unwrap_or_else(|error| {
+        if !std::env::args_os().any(|argument| holds_password(&argument.to_string_lossy())) {
+            error.exit();
+        }
+        let message = "an argument cannot be used, and is not shown because it may hold a password; sign in with `docker login`";
+        Cli::command().error(error.kind(), message).exit()
+    });
     global.terminal.start_logging();
     let ending = run(command, &global).unwrap_or_else(|Fatal(message)| {
         global.terminal.fatal(&message);

@@ -10,7 +10,7 @@ use clap::ValueEnum;
 
 use super::{Fatal, Global};
 use crate::{
-    report::{Ending, Format, Report},
+    report::{Ending, Format, Report, diagnostic_text},
     save,
 };
 
@@ -67,10 +67,11 @@ impl Output {
         let mut results = vec![terminal.write(&report.render(self.format, terminal.quiet))];
         terminal.diagnostics(&report.diagnostics, self.strict);
         for (format, path) in &self.reports {
-            results.push(save_file(
-                path,
-                &anstream::adapter::strip_str(&report.render(*format, false)).to_string(),
-            ));
+            let mut text = report.render(*format, false);
+            if *format == Format::Text {
+                text.extend(report.diagnostics.iter().map(diagnostic_text).chain([report.summary() + "\n"]));
+            }
+            results.push(save_file(path, &anstream::adapter::strip_str(&text).to_string()));
         }
         if self.format == Format::Github {
             results.push(add_job_summary(report));
@@ -80,7 +81,7 @@ impl Output {
             terminal.fatal(&message);
             ending = Ending::Failure;
         }
-        terminal.say(&report.summary());
+        terminal.summary(report);
         ending
     }
 }

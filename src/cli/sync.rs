@@ -8,7 +8,7 @@ use super::{
     network::{Luggage, Network},
 };
 use crate::{
-    config::Endpoint,
+    config::{Config, Endpoint},
     follow,
     lock::Lock,
     mirror::{self, Options},
@@ -60,14 +60,18 @@ fn folder(text: &str) -> Result<PathBuf, &'static str> {
 
 impl SyncArgs {
     pub fn run(self, global: &Global) -> Result<Ending, Fatal> {
-        let config = self.gate.config(global)?;
-        let Self { dry_run, update, deep, locked, to, from, luggage, gate, network } = self;
-        let (lock, extras) = (Lock::load(&Lock::path(&config))?, luggage.extras());
+        self.gate.run(global, |config| self.sync(global, config))
+    }
+
+    fn sync(&self, global: &Global, config: &Config) -> Result<(Report, Options), Fatal> {
+        let Self { dry_run, update, deep, locked, ref gate, ref network, .. } = *self;
+        let (lock, extras) = (Lock::load(&Lock::path(config))?, self.luggage.extras());
+        let (to, from) = (self.to.clone(), self.from.clone());
         let options = Options { upstream: false, deep, dry_run, update, extras, lock, locked, to, from };
-        let mut scan = gate.inputs.scan(&config)?;
-        let (mut plan, verdicts) = network.run(global, &config, async |context| {
-            follow::add_newest(context, &config, options.from.as_deref(), &mut scan).await;
-            let plan = gate.plan(&config, scan);
+        let mut scan = gate.inputs.scan(config)?;
+        let (mut plan, verdicts) = network.run(global, config, async |context| {
+            follow::add_newest(context, config, options.from.as_deref(), &mut scan).await;
+            let plan = gate.plan(config, scan);
             let verdicts = mirror::sync(context, &plan.jobs(), &options).await;
             (plan, verdicts)
         })?;
@@ -75,6 +79,6 @@ impl SyncArgs {
             plan.require_locked(&options.lock);
         }
         let report = Report::of_plan(if dry_run { Command::DryRun } else { Command::Sync }, plan, verdicts);
-        gate.finish(global, &config, report)
+        Ok((report, options))
     }
 }

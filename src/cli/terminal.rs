@@ -8,7 +8,7 @@ use tracing_subscriber::{filter, fmt, prelude::*};
 use super::Fatal;
 use crate::{
     diagnostic::{Diagnostic, Severity},
-    report::{diagnostic_json, diagnostic_text, printable},
+    report::{Report, UNREAD_PIPE, diagnostic_json, diagnostic_text, printable},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -104,6 +104,32 @@ impl Terminal {
                 "INFO",
                 || serde_json::json!({"message": message}),
             );
+        }
+    }
+
+    /// A line that even a quiet run shows.
+    pub fn warn(&self, message: &str) {
+        self.log(
+            &format!("\x1b[1;93mwarning\x1b[0m: {}\n", printable(message)),
+            "WARN",
+            || serde_json::json!({"message": message}),
+        );
+    }
+
+    /// The end of a run. A log of JSON lines also gets what stdout tells people.
+    pub fn summary(&self, report: &Report) {
+        if self.log_format == LogFormat::Json {
+            report.failure_records().for_each(|record| self.log("", "ERROR", || record));
+        }
+        let message = report.summary();
+        if !self.quiet {
+            self.log(
+                &format!("{message}\n"),
+                "INFO",
+                || serde_json::json!({"message": message, "summary": report.named_counts()}),
+            );
+        } else if report.left_pipe_unread {
+            self.warn(UNREAD_PIPE);
         }
     }
 

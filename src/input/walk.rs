@@ -1,6 +1,7 @@
 //! Which files a path stands for.
 
 use std::{
+    collections::HashSet,
     path::{Component, Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
@@ -28,6 +29,7 @@ const NOT_MANIFESTS: [&str; 10] = [
 pub(crate) struct Listing {
     pub inputs: Vec<Input>,
     pub diagnostics: Vec<Diagnostic>,
+    pub git_ignored: Vec<PathBuf>,
 }
 
 /// The absolute path with `.` and `..` resolved, without asking the file system.
@@ -92,32 +94,45 @@ fn unrendered(templates: &Path) -> Diagnostic {
     ))
 }
 
+/// What the walk's filter saw.
+#[derive(Default)]
+struct Seen {
+    /// All that git does not ignore.
+    paths: HashSet<PathBuf>,
+    charts: Vec<Diagnostic>,
+}
+
+fn is_never_read(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    // A mounted ConfigMap holds each file again under `..data` and `..<time>`.
+    name.as_encoded_bytes().starts_with(b"..")
+        || NOT_MANIFESTS.iter().any(|other| name == *other)
+        // An OCI layout's index names the images that the layout holds.
+        || (name == "index.json" && path.with_file_name("oci-layout").is_file())
+}
+
 /// A file is always itself. A folder is its manifests, in order, but for those that git ignores
 /// or that `is_excluded`.
-pub(crate) fn list(path: &Path, is_excluded: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Listing {
+pub(crate) fn list(
+    path: &Path,
+    is_excluded: impl Fn(&Path) -> bool + Clone + Send + Sync + 'static,
+) -> Listing {
     if Input::named(path) == Input::Stdin || !path.is_dir() {
-        return Listing { inputs: vec![Input::named(path)], diagnostics: Vec::new() };
+        return Listing { inputs: vec![Input::named(path)], ..Listing::default() };
     }
-    let charts = Arc::new(Mutex::new(Vec::new()));
-    let found_charts = charts.clone();
+    let seen = Arc::new(Mutex::new(Seen::default()));
+    let is_unwanted = move |path: &Path| is_never_read(path) || is_excluded(path);
+    let (filter_seen, filter_is_unwanted) = (seen.clone(), is_unwanted.clone());
     let is_wanted = move |entry: &DirEntry| {
         let path = entry.path();
-        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        // A mounted ConfigMap holds each file again under `..data` and `..<time>`.
-        let is_mount_detail = entry.file_name().as_encoded_bytes().starts_with(b"..");
-        if is_mount_detail || NOT_MANIFESTS.iter().any(|name| entry.file_name() == *name) || is_excluded(path)
-        {
-            return false;
+        let mut seen = filter_seen.lock().unwrap_or_else(PoisonError::into_inner);
+        seen.paths.insert(path.to_owned());
+        let is_templates = is_chart_templates(path);
+        // `chart/**` excludes what is in a folder, not the folder.
+        if is_templates && !filter_is_unwanted(path) && !filter_is_unwanted(&path.join("any.yaml")) {
+            seen.charts.push(unrendered(path));
         }
-        if is_folder && is_chart_templates(path) {
-            // `chart/**` excludes what is in a folder, not the folder.
-            if !is_excluded(&path.join("any.yaml")) {
-                found_charts.lock().unwrap_or_else(PoisonError::into_inner).push(unrendered(path));
-            }
-            return false;
-        }
-        // An OCI layout's index is JSON, and names the images that the layout holds.
-        !(is_folder && path.join("oci-layout").is_file())
+        !is_templates && !filter_is_unwanted(path)
     };
     let honours_git = !is_git_ignored(path);
     // A user's own global and local ignore rules are left out: every checkout must give one answer.
@@ -130,9 +145,12 @@ pub(crate) fn list(path: &Path, is_excluded: impl Fn(&Path) -> bool + Send + Syn
         .sort_by_file_path(Ord::cmp)
         .filter_entry(is_wanted)
         .build();
-    let mut listing = Listing::default();
+    let (mut listing, mut folders) = (Listing::default(), Vec::new());
     for entry in walk {
         match entry {
+            Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {
+                folders.push(entry.into_path())
+            }
             Ok(entry)
                 if entry.file_type().is_some_and(|kind| kind.is_file()) && is_manifest(entry.path()) =>
             {
@@ -144,6 +162,12 @@ pub(crate) fn list(path: &Path, is_excluded: impl Fn(&Path) -> bool + Send + Syn
             _ => {}
         }
     }
-    listing.diagnostics.append(&mut charts.lock().unwrap_or_else(PoisonError::into_inner));
+    let mut seen = seen.lock().unwrap_or_else(PoisonError::into_inner);
+    listing.diagnostics.append(&mut seen.charts);
+    let children = folders.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|child| child.path());
+    let unseen =
+        children.filter(|child| !seen.paths.contains(child) && !child.is_symlink() && !is_unwanted(child));
+    listing.git_ignored = unseen.filter(|child| is_manifest(child) || child.is_dir()).collect();
+    listing.git_ignored.sort();
     listing
 }

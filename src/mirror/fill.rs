@@ -95,6 +95,8 @@ impl Run<'_> {
                     "the target still lacks {part}, although it was sent again"
                 )));
             }
+            let replaced = slot.head.as_ref().filter(|head| head.digest != *root.digest());
+            verdict.reason = replaced.map(|head| format!("it replaced {}", head.digest));
             tracing::info!("copied {source} to {}", task.target);
             (slot.head, slot.written, slot.is_untagged) = (Some(root.into()), size, false);
         }

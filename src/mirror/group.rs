@@ -138,8 +138,12 @@ impl Run<'_> {
     async fn rivals(&self, tasks: &[&Task], slot: &mut Slot) -> Vec<Option<Verdict>> {
         let sourced = || tasks.iter().filter(|task| !task.sources.is_empty());
         let names = |task: &Task| task.wanted().map(|source| source.to_string()).collect::<Vec<_>>();
-        let is_contested = sourced().map(|task| names(task)).collect::<BTreeSet<_>>().len() > 1;
-        let asks_upstream = slot.head.is_none() || tasks.iter().any(|task| self.watches_upstream(task));
+        let lists: Vec<_> = sourced().map(|task| names(task)).collect();
+        let is_contested = lists.iter().any(|list| *list != lists[0]);
+        // With no source in common, even a cached image may be the wrong one for some of them.
+        let are_strangers = lists.iter().any(|list| list.iter().all(|name| !lists[0].contains(name)));
+        let asks_upstream =
+            are_strangers || slot.head.is_none() || tasks.iter().any(|task| self.watches_upstream(task));
         let target = &tasks[0].target;
         if !is_contested || !asks_upstream || target.digest().is_some() || target.repo.pulls_through() {
             return Vec::new();

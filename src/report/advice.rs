@@ -3,8 +3,23 @@
 use super::{Command, Outcome, Report};
 use crate::mirror::Status;
 
+/// What advice must know of how the run was started.
+#[derive(Debug, Default)]
+pub(crate) struct Invocation {
+    /// What every suggested command needs to find the same config.
+    pub config_flag: String,
+    /// The flags that name the same input, if they can be said again.
+    pub input_flags: Option<String>,
+    pub is_deep: bool,
+    pub has_lock: bool,
+    /// The layout that was written in place of the cache.
+    pub to: Option<String>,
+    /// The layout that was read in place of upstream.
+    pub from: Option<String>,
+}
+
 /// What is wrong, to follow the image's name.
-pub(super) fn meaning(status: Status) -> &'static str {
+pub(super) fn meaning(command: Command, status: Status) -> &'static str {
     match status {
         Status::Cached => "is in the cache",
         Status::Copied => "was copied",
@@ -14,37 +29,43 @@ pub(super) fn meaning(status: Status) -> &'static str {
         Status::NotUpstream => "is neither in the cache nor upstream",
         Status::Incomplete => "is not whole in the cache",
         Status::Unmapped => "has no rule",
-        Status::Conflict => "is not the only image that claims its tag",
+        Status::Conflict => "is in conflict with the lock or with another source",
         Status::Bypass => "names the upstream, so pods would skip the cache",
-        Status::Error => "could not be checked or copied",
+        Status::Error if command == Command::Sync => "could not be synced",
+        Status::Error => "could not be checked",
     }
 }
 
 pub(super) fn help(report: &Report, outcome: &Outcome) -> Option<String> {
     let verdict = outcome.verdict.as_ref()?;
+    let Invocation { config_flag: config, input_flags, is_deep, has_lock, from, .. } = &report.invocation;
+    if let (Status::NotUpstream, Some(folder)) = (verdict.status, from) {
+        return Some(format!(
+            "{folder} lacks it; run `mirrorplan sync --to` again outside, on the same manifests"
+        ));
+    }
     if verdict.help.is_some() {
         return verdict.help.clone();
     }
-    let sync = report
-        .sync_command
-        .as_ref()
-        .map_or("`mirrorplan sync` on the same input".to_owned(), |command| format!("`{command}`"));
-    let (image, config) = (&outcome.entry.image, &report.config_flag);
+    let deep = if *is_deep && verdict.status == Status::Incomplete { " --deep" } else { "" };
+    let sync = match input_flags {
+        Some(flags) => format!("`mirrorplan sync{deep}{config}{flags}`"),
+        None => format!("`mirrorplan sync{deep}` on the same input"),
+    };
+    let image = &outcome.entry.image;
     Some(match (verdict.status, outcome.source(), outcome.entry.target()) {
-        (Status::Missing | Status::Incomplete, ..)
-            if report.command == Command::DryRun && outcome.is_deferred =>
-        {
-            return None;
-        }
+        _ if report.command == Command::DryRun && outcome.is_deferred => return None,
+        // `copy` ignores the lock.
+        (Status::Missing, Some(_), _) if *has_lock => format!("run {sync}"),
         (Status::Missing, Some(source), Some(target)) => {
             format!("run {sync}, or `mirrorplan copy{config} {source} {target}`")
         }
         (Status::Missing | Status::NotUpstream | Status::Incomplete, None, _) => {
             "push it there; no rule gives it a source".to_owned()
         }
-        (Status::NotUpstream, ..) => {
-            "check the name and the tag; if it is right not to exist yet, list it in `ignore`".to_owned()
-        }
+        (Status::NotUpstream, ..) => format!(
+            "check the name and the tag; if it is right not to exist yet, add \"{image}\" to `ignore`"
+        ),
         (Status::Incomplete, ..) if report.command == Command::Check => {
             format!("run {sync}, which mends it if upstream has what is lacking")
         }
@@ -55,9 +76,6 @@ pub(super) fn help(report: &Report, outcome: &Outcome) -> Option<String> {
                 "add a [[mirror]] with source = \"{}\" to mirrors.toml, or list it in `ignore`",
                 image.repository().registry()
             )
-        }
-        (Status::Conflict, ..) => {
-            format!("give each source its own target; if the lock is right, run {sync}")
         }
         (Status::Bypass, _, Some(target)) => {
             format!("name {target} instead; `mirrorplan rewrite{config} --in-place` can do it")

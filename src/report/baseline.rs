@@ -1,17 +1,27 @@
 //! What was already there before a change, so that only what the change adds fails it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
-use super::{Report, json};
-use crate::diagnostic::Severity;
+use super::{Outcome, Report, json};
+use crate::{diagnostic::Severity, lock::Lock, mirror::Status, reference::Digest};
 
 /// An image, its target, and the namespace and object that need it.
 type Need = (String, Option<String>, Option<String>, Option<String>);
 /// A diagnostic's code, message and object. Lines move, so they are no part of it.
 type Remark = (String, String, Option<String>);
 
+/// How a need stands, before the change or after it.
+#[derive(Clone)]
+struct Standing {
+    /// Absent where the cache was not asked.
+    status: Option<Status>,
+    platforms: Vec<String>,
+    locked: Option<Digest>,
+}
+
+#[derive(Default)]
 pub(crate) struct Baseline {
-    needs: HashSet<Need>,
+    needs: HashMap<Need, Standing>,
     /// One for each time that it was said: a second use of the same unset variable is new.
     remarks: Vec<Remark>,
 }
@@ -26,16 +36,47 @@ fn remark(remark: json::Remark) -> Remark {
     (remark.code, remark.message, remark.object)
 }
 
-impl Baseline {
-    fn new(document: json::Document) -> Self {
-        Self {
-            needs: document.images.iter().flat_map(needs).collect(),
-            remarks: document.diagnostics.into_iter().map(remark).collect(),
+fn locked(outcome: &Outcome, lock: &Lock) -> Option<Digest> {
+    lock.entry_for(outcome.entry.job()?).map(|(_, digest)| digest.clone())
+}
+
+impl Standing {
+    /// Whether a finding may be an old debt, rather than the result of asking more of an old image.
+    fn explains(&self, now: &Self) -> bool {
+        match (now.status, self.status) {
+            (status, _) if status.is_none_or(Status::is_ok) => true,
+            (_, Some(status)) if status.is_ok() => false,
+            (Some(Status::Bypass), status) | (Some(Status::Conflict), status @ Some(_)) => {
+                status == now.status
+            }
+            (Some(Status::Incomplete), _) => {
+                now.platforms.iter().all(|platform| self.platforms.contains(platform))
+            }
+            (_, Some(_)) => true,
+            (_, None) => {
+                self.locked == now.locked || (now.status == Some(Status::Missing) && self.locked.is_none())
+            }
         }
     }
 
-    pub fn of_report(report: &Report) -> Self {
-        Self::new(json::document(report))
+    fn of(image: &json::Image, locked: Option<Digest>) -> Self {
+        let status = Status::ALL.into_iter().find(|status| image.status.as_deref() == Some(status.name()));
+        Self { status, platforms: image.platforms.clone(), locked }
+    }
+}
+
+impl Baseline {
+    /// `locked` gives each image's digest in the lock.
+    fn new(document: json::Document, locked: impl Iterator<Item = Option<Digest>>) -> Self {
+        let befores = document.images.iter().zip(locked).flat_map(|(image, locked)| {
+            let before = Standing::of(image, locked);
+            needs(image).map(move |need| (need, before.clone()))
+        });
+        Self { needs: befores.collect(), remarks: document.diagnostics.into_iter().map(remark).collect() }
+    }
+
+    pub fn of_report(report: &Report, lock: &Lock) -> Self {
+        Self::new(json::document(report), report.outcomes.iter().map(|outcome| locked(outcome, lock)))
     }
 
     /// `None` if the text is not a JSON report at all.
@@ -43,17 +84,22 @@ impl Baseline {
         let value: serde_json::Value = serde_json::from_str(text).ok()?;
         let schema = value.get("images").and(value.get("schema"))?.clone();
         Some(match serde_json::from_value::<json::Document>(value) {
-            Ok(document) if document.schema == json::SCHEMA => Ok(Self::new(document)),
+            Ok(document) if document.schema == json::SCHEMA => {
+                Ok(Self::new(document, std::iter::repeat(None)))
+            }
             Ok(_) => Err(format!("it has schema {schema}, and this version reads schema {}", json::SCHEMA)),
             Err(cause) => Err(cause.to_string()),
         })
     }
 
     /// Marks the outcomes that it has, and lowers the diagnostics that it has to notes.
-    pub fn excuse(mut self, report: &mut Report) {
+    pub fn excuse(mut self, report: &mut Report, lock: &Lock) {
         let images = json::document(report).images;
         for (outcome, image) in report.outcomes.iter_mut().zip(&images) {
-            outcome.is_in_baseline = Some(needs(image).all(|need| self.needs.contains(&need)));
+            let now = Standing::of(image, locked(outcome, lock));
+            outcome.is_in_baseline = Some(
+                needs(image).all(|need| self.needs.get(&need).is_some_and(|before| before.explains(&now))),
+            );
         }
         for diagnostic in report.diagnostics.iter_mut().filter(|diagnostic| !diagnostic.code.is_failure()) {
             let said = remark(json::diagnostic(diagnostic));

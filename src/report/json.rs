@@ -36,11 +36,11 @@ pub(super) struct Image {
     #[serde(skip_serializing_if = "Option::is_none")]
     rule: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    platforms: Vec<String>,
+    pub platforms: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<String>,
+    pub status: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     size: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,7 +105,7 @@ fn place(occurrence: &Occurrence) -> Place {
     }
 }
 
-fn image(report: &Report, outcome: &Outcome) -> Image {
+pub(super) fn image(report: &Report, outcome: &Outcome) -> Image {
     let entry = &outcome.entry;
     let sources = entry.job().map(|job| job.sources.as_slice()).filter(|sources| sources.len() > 1);
     Image {
@@ -148,11 +148,7 @@ pub(super) fn document(report: &Report) -> Document {
         schema: SCHEMA,
         images: report.outcomes.iter().map(|outcome| image(report, outcome)).collect(),
         diagnostics: report.diagnostics.iter().map(diagnostic).collect(),
-        summary: report
-            .counts()
-            .into_iter()
-            .map(|(status, count)| (status.name().to_owned(), count))
-            .collect(),
+        summary: report.named_counts(),
         read: report
             .read
             .iter()

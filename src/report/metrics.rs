@@ -5,16 +5,16 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{Ending, Report};
+use super::{Command, Ending, Report};
 use crate::mirror::Status;
 
 const LAST_SUCCESS: &str = "mirrorplan_last_success_timestamp_seconds";
 
 /// `previous` is the file's last content, which keeps the time of the last success through a failure.
-pub(crate) fn metrics(report: &Report, duration: Duration, previous: &str) -> String {
+pub(crate) fn metrics(report: &Report, ending: Ending, duration: Duration, previous: &str) -> String {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let last_success = match report.ending() {
-        Ending::Pass => Some(now),
+    let last_success = match ending {
+        Ending::Pass if report.command != Command::DryRun => Some(now),
         _ => previous.lines().find_map(|line| line.strip_prefix(LAST_SUCCESS)?.trim().parse().ok()),
     };
     let copied = report
@@ -41,7 +41,7 @@ pub(crate) fn metrics(report: &Report, duration: Duration, previous: &str) -> St
         (
             "mirrorplan_exit_code",
             "0 if all was well, 1 for a finding, 2 if work could not be done.",
-            one(&report.exit_code()),
+            one(&(ending as u8)),
         ),
         ("mirrorplan_last_run_timestamp_seconds", "When the run ended.", one(&now)),
         (LAST_SUCCESS, "When a run last exited with 0; 0 if none has.", one(&last_success.unwrap_or(0))),

@@ -16,14 +16,15 @@ mod text;
 
 use std::collections::BTreeMap;
 
+pub(crate) use advice::Invocation;
 pub(crate) use baseline::Baseline;
 pub(crate) use json::{SCHEMA as JSON_SCHEMA, diagnostic as diagnostic_json, pretty as json_text};
 pub(crate) use metrics::metrics;
 pub use outcome::Outcome;
-use outcome::{as_bypass, settled};
+use outcome::{as_bypass, divergence, settled};
 pub(crate) use sanitize::printable;
 pub(crate) use snippet::diagnostic as diagnostic_text;
-pub(crate) use text::{count, what_was_read};
+pub(crate) use text::{UNREAD_PIPE, count, what_was_read};
 
 use crate::{
     config::Config,
@@ -49,6 +50,8 @@ pub(crate) enum Format {
     Junit,
     /// For a pull request's comment
     Markdown,
+    /// Nothing, where the log says enough
+    None,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,10 +84,7 @@ pub struct Report {
     pub(crate) is_strict: bool,
     /// Whether a pipe was left unread because the config names paths.
     pub(crate) left_pipe_unread: bool,
-    /// How to run `sync` on the same input, if that can be said in one command.
-    pub(crate) sync_command: Option<String>,
-    /// What every suggested command needs to find the same config.
-    pub(crate) config_flag: String,
+    pub(crate) invocation: Invocation,
 }
 
 impl Ending {
@@ -115,8 +115,12 @@ impl Command {
 }
 
 impl Report {
-    fn new(command: Command, outcomes: Vec<Outcome>, diagnostics: Vec<Diagnostic>, read: Vec<Read>) -> Self {
-        let (sync_command, config_flag) = (None, String::new());
+    pub(crate) fn new(
+        command: Command,
+        outcomes: Vec<Outcome>,
+        diagnostics: Vec<Diagnostic>,
+        read: Vec<Read>,
+    ) -> Self {
         Self {
             command,
             outcomes,
@@ -124,8 +128,7 @@ impl Report {
             read,
             is_strict: false,
             left_pipe_unread: false,
-            sync_command,
-            config_flag,
+            invocation: Invocation::default(),
         }
     }
 
@@ -160,7 +163,8 @@ impl Report {
             }
             Outcome::new(entry, verdict)
         };
-        let outcomes = plan.entries.into_iter().map(outcome).collect();
+        let outcomes: Vec<_> = plan.entries.into_iter().map(outcome).collect();
+        diagnostics.extend(outcomes.chunk_by(|a, b| a.entry.image == b.entry.image).filter_map(divergence));
         let mut report = Self::new(command, outcomes, diagnostics, plan.read);
         if command == Command::DryRun {
             report.defer_mendable();
@@ -233,6 +237,22 @@ impl Report {
         counts
     }
 
+    /// For a log of JSON lines: an entry of the JSON report for each image that fails the run.
+    pub(crate) fn failure_records(&self) -> impl Iterator<Item = serde_json::Value> {
+        let failures = self.outcomes.iter().filter(|outcome| outcome.ending() != Ending::Pass);
+        failures.map(|outcome| {
+            let mut record = serde_json::json!(json::image(self, outcome));
+            record["message"] =
+                problem::Problem::of_outcome(self, outcome).map(|problem| problem.title).into();
+            record
+        })
+    }
+
+    /// The numbers of images by status, as the JSON report has them.
+    pub(crate) fn named_counts(&self) -> BTreeMap<String, usize> {
+        self.counts().into_iter().map(|(status, count)| (status.name().to_owned(), count)).collect()
+    }
+
     /// What was found, and what was read.
     pub(crate) fn summary(&self) -> String {
         text::summary(self)
@@ -248,6 +268,7 @@ impl Report {
             Format::Sarif => sarif::render(self),
             Format::Junit => junit::render(self),
             Format::Markdown => markdown::render(self),
+            Format::None => String::new(),
         }
     }
 }

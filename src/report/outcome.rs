@@ -2,6 +2,7 @@
 
 use super::Ending;
 use crate::{
+    diagnostic::{Code, Diagnostic},
     mirror::{Status, Verdict},
     plan::{Entry, Task},
     reference::Reference,
@@ -77,4 +78,19 @@ pub(super) fn as_bypass(verdict: Verdict) -> Verdict {
     }
     let reason = (!verdict.status.is_ok()).then(|| format!("it is also {} at the target", verdict.status));
     Verdict { status: Status::Bypass, reason, help: None, mendable: false, ..verdict }
+}
+
+/// A warning if the targets of one image serve different digests, as regional caches do once they
+/// were filled on either side of an upstream tag's move.
+pub(super) fn divergence(targets: &[Outcome]) -> Option<Diagnostic> {
+    let mut served = targets.iter().filter(|outcome| outcome.status().is_some_and(Status::is_ok));
+    let first = served.next()?;
+    let other = served.find(|other| other.digest() != first.digest() && other.source() == first.source())?;
+    let message = format!("{} and {} are different images", first.entry.target()?, other.entry.target()?);
+    Some(
+        first
+            .entry
+            .diagnostic(Code::Upstream, message)
+            .help("`mirrorplan sync --update` brings both to upstream's"),
+    )
 }

@@ -39,7 +39,7 @@ impl<'r> Problem<'r> {
         Some(Self {
             id: status.name(),
             severity: if outcome.ending() == Ending::Pass { Severity::Warning } else { Severity::Error },
-            title: format!("{} {}", outcome.entry.image, advice::meaning(status)),
+            title: format!("{} {}", outcome.entry.image, advice::meaning(report.command, status)),
             details: details.into_iter().filter_map(|(label, text)| Some((label, text?))).collect(),
             locations: outcome.entry.occurrences.iter().map(|occurrence| &occurrence.location).collect(),
         })

@@ -30,12 +30,11 @@ fn result(problem: &Problem<'_>, at: Option<&Location>) -> Value {
         .replace(']', "\\]")
         .replace('{', "{{")
         .replace('}', "}}");
-    let locations: Vec<_> = (at.into_iter())
-        .map(|at| {
-            let region = json!({"startLine": at.line(), "startColumn": at.column()});
-            json!({"physicalLocation": {"artifactLocation": {"uri": uri(at.file())}, "region": region}})
-        })
-        .collect();
+    // Code scanning refuses a result without a place, so the config stands in.
+    let (file, line, column) =
+        at.map_or((crate::config::FILE_NAME, 1, 1), |at| (at.file(), at.line(), at.column()));
+    let region = json!({"startLine": line, "startColumn": column});
+    let locations = [json!({"physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": region}})];
     json!({"ruleId": problem.id, "level": problem.severity.to_string(), "message": {"text": text}, "locations": locations})
 }
 

@@ -5,6 +5,9 @@ use std::fmt::Write;
 use super::{Command, Outcome, Report, printable, problem::Problem, snippet};
 use crate::{diagnostic::Severity, mirror::Status, plan::Task, scan::Read};
 
+pub(crate) const UNREAD_PIPE: &str =
+    "The pipe on stdin was left unread because the config has `paths`; pass `-` to read it.";
+
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -14,7 +17,14 @@ pub(super) fn size(bytes: u64) -> String {
 }
 
 pub(super) fn summary(report: &Report) -> String {
-    let mut summary = count(report.outcomes.len(), "image");
+    let images = report.outcomes.chunk_by(|a, b| a.entry.image == b.entry.image).count();
+    let mut summary = count(images, "image");
+    if images < report.outcomes.len() {
+        let _ = write!(summary, " at {} targets", report.outcomes.len());
+    }
+    if let Some(folder) = &report.invocation.to {
+        let _ = write!(summary, " in {folder}");
+    }
     let statuses: Vec<_> =
         report.counts().iter().map(|(status, number)| format!("{number} {status}")).collect();
     if !statuses.is_empty() {
@@ -55,10 +65,12 @@ pub(crate) fn what_was_read(read: &[Read], left_pipe_unread: bool) -> String {
         [] => "Read no manifests.".to_owned(),
         _ => format!("Read {documents} in {files} from {}{more}.", names.join(", ")),
     };
+    if let [first, others @ ..] = &read.iter().flat_map(|read| &read.git_ignored).collect::<Vec<_>>()[..] {
+        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let _ = write!(sentence, " Passed over {}{more}, which git ignores.", first.display());
+    }
     if left_pipe_unread {
-        sentence.push_str(
-            " The pipe on stdin was left unread because the config has `paths`; pass `-` to read it.",
-        );
+        sentence.extend([" ", UNREAD_PIPE]);
     }
     printable(&sentence)
 }
@@ -80,16 +92,20 @@ fn plan_entry(outcome: &Outcome, text: &mut String) {
     }
 }
 
-fn passing_row(outcome: &Outcome, status: &str, text: &mut String) {
+fn passing_row(report: &Report, outcome: &Outcome, status: &str, text: &mut String) {
     let entry = &outcome.entry;
     let _ = write!(text, "\x1b[32m{status:<10}\x1b[0m {}", entry.image);
     let _ = match (entry.target(), outcome.verdict.as_ref().and_then(|verdict| verdict.source.as_ref())) {
+        (Some(_), _) if report.invocation.to.is_some() => Ok(()),
         (Some(target), _) if *target != entry.image => write!(text, " -> {target}"),
         (_, Some(source)) => write!(text, " <- {source}"),
         _ => Ok(()),
     };
     if let Some(bytes) = outcome.verdict.as_ref().and_then(|verdict| verdict.size) {
         let _ = write!(text, " ({})", size(bytes));
+    }
+    if let Some(reason) = outcome.reason() {
+        let _ = write!(text, ": {}", printable(reason));
     }
     text.push('\n');
 }
@@ -100,13 +116,13 @@ fn verdicts(report: &Report, is_quiet: bool) -> String {
     for outcome in &report.outcomes {
         match Problem::of_outcome(report, outcome) {
             _ if report.command == Command::DryRun && outcome.is_deferred => {
-                passing_row(outcome, "would copy", &mut rows)
+                passing_row(report, outcome, "would copy", &mut rows)
             }
             Some(problem) if !is_quiet || problem.severity == Severity::Error => {
                 problems.push_str(&snippet::render(&problem))
             }
             _ if is_quiet => {}
-            _ => passing_row(outcome, outcome.status().map_or("", Status::name), &mut rows),
+            _ => passing_row(report, outcome, outcome.status().map_or("", Status::name), &mut rows),
         }
     }
     let gap = if rows.is_empty() || problems.is_empty() { "" } else { "\n" };

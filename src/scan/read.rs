@@ -27,6 +27,8 @@ pub(crate) struct Read {
     pub documents: usize,
     /// Whether something in it could not be read, which has its own diagnostic.
     pub has_failure: bool,
+    /// The manifests and folders in it that were passed over because git ignores them.
+    pub git_ignored: Vec<PathBuf>,
 }
 
 fn in_parallel<T: Send>(work: impl FnOnce() -> T + Send) -> T {
@@ -51,7 +53,7 @@ pub(super) fn harvest_sources(config: &Config, sources: Vec<Arc<Source>>) -> Har
 }
 
 /// `exclude` is relative to the config. Outside its folder, the path as given is matched.
-fn exclusion(config: &Config) -> impl Fn(&Path) -> bool + Send + Sync + 'static {
+fn exclusion(config: &Config) -> impl Fn(&Path) -> bool + Clone + Send + Sync + 'static {
     let (patterns, base) = (config.exclude.clone(), input::lexical(&config.folder));
     move |path| patterns.matches(input::lexical(path).strip_prefix(&base).unwrap_or(path))
 }
@@ -86,17 +88,21 @@ impl Inputs {
 pub(crate) fn read_all(config: &Config, request: &Request) -> Scan {
     let mut all = Harvest::default();
     let mut inputs = Inputs::default();
-    let mut paths: Vec<(&PathBuf, BTreeSet<usize>)> = Vec::new();
+    let mut paths: Vec<(&PathBuf, BTreeSet<usize>, Vec<PathBuf>)> = Vec::new();
     for path in &request.paths {
         let mut listing = input::list(path, exclusion(config));
         all.diagnostics.append(&mut listing.diagnostics);
         paths.push((
             path,
             listing.inputs.into_iter().map(|input| inputs.index(input, Kind::Manifests)).collect(),
+            listing.git_ignored,
         ));
     }
     paths.extend(
-        request.lists.iter().map(|path| (path, [inputs.index(Input::named(path), Kind::List)].into())),
+        request
+            .lists
+            .iter()
+            .map(|path| (path, [inputs.index(Input::named(path), Kind::List)].into(), Vec::new())),
     );
 
     let harvest = |(input, kind): &(Input, Kind)| match input.read().map(Arc::new) {
@@ -113,7 +119,8 @@ pub(crate) fn read_all(config: &Config, request: &Request) -> Scan {
     let (harvests, sources): (Vec<Harvest>, Vec<_>) =
         in_parallel(|| inputs.list.par_iter().map(harvest).unzip());
 
-    let summarise = |(path, indexes): (&PathBuf, BTreeSet<usize>)| Read {
+    let summarise = |(path, indexes, git_ignored): (&PathBuf, BTreeSet<usize>, _)| Read {
+        git_ignored,
         name: Input::named(path).name(),
         files: indexes.len(),
         documents: indexes.iter().map(|&index| harvests[index].documents).sum(),

@@ -1,6 +1,6 @@
 //! Failing only on what a change adds, and the two ways for such a change to turn green.
 
-use crate::support::{APP, Image, Mirror};
+use crate::support::{APP, Image, Mirror, Table};
 
 const NEW: &str = "upstream.test/new:1";
 
@@ -8,11 +8,17 @@ const NEW: &str = "upstream.test/new:1";
 fn in_debt() -> Mirror {
     let (mirror, _) = Mirror::with_app();
     mirror.need("${OLD}");
+    save_base(&mirror);
     mirror
-        .write("~/base/pod.yaml", mirror.read("pod.yaml"))
-        .write("~/base/mirrors.toml", mirror.read("mirrors.toml"));
-    mirror.run("check --report json=base.json").exits(1);
-    mirror
+}
+
+fn save_base(mirror: &Mirror) {
+    for name in
+        ["pod.yaml", "mirrors.toml", "mirrors.lock"].into_iter().filter(|name| mirror.path(name).exists())
+    {
+        mirror.write(&format!("~/base/{name}"), mirror.read(name));
+    }
+    mirror.run("check --report json=base.json");
 }
 
 const BASELINES: [&str; 3] = ["../home/base", "../home/base/pod.yaml", "base.json"];
@@ -65,4 +71,34 @@ fn the_gate_allows_what_the_sync_on_merge_will_copy() {
     mirror.assert_syncs(&image);
     mirror.run("check").success();
     mirror.need("upstream.test/typo:1").run("check --allow-missing").exits(1);
+}
+
+#[test]
+fn asking_more_of_an_old_image_is_new() {
+    let lock = format!("version = 1\n[images]\n\"{APP}\" = \"{}\"\n", Image::new("other").digest);
+    let changes: [&dyn Fn(&Mirror); 3] = [
+        &|mirror| _ = mirror.set(Table::Rule, "platforms = ['windows']"),
+        &|mirror| _ = mirror.set(Table::Top, "require-rewritten = true"),
+        &|mirror| _ = mirror.write("mirrors.lock", &lock),
+    ];
+    for (change, status) in changes.into_iter().zip(["incomplete", "bypass", "conflict"]) {
+        let (mirror, _) = Mirror::with_cached_app();
+        save_base(&mirror);
+        change(&mirror);
+        BASELINES.iter().for_each(|base| {
+            drop(mirror.report(&format!("check --baseline {base}")).exits(1).status(APP, status))
+        });
+        save_base(&mirror);
+        BASELINES.iter().for_each(|base| drop(mirror.run(&format!("check --baseline {base}")).success()));
+    }
+}
+
+#[test]
+fn a_broken_config_in_the_base_does_not_block_its_repair() {
+    let (mirror, _) = Mirror::with_cached_app();
+    mirror
+        .write("~/base/mirrors.toml", "pahts = []")
+        .run("check --baseline ../home/base")
+        .success()
+        .stderr_has("excuses nothing");
 }

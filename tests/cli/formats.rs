@@ -121,3 +121,29 @@ fn metrics_keep_the_last_success_through_a_failure() {
         (1234, 1)
     );
 }
+
+#[test]
+fn metrics_tell_of_a_run_that_could_not_start_and_not_of_a_dry_one() {
+    let (mirror, _) = Mirror::with_app();
+    mirror.run("sync --dry-run --metrics-file m.prom").success();
+    assert!(mirror.read("m.prom").ends_with("mirrorplan_last_success_timestamp_seconds 0\n"));
+    mirror.write("mirrors.toml", "pahts = []").run("sync --metrics-file m.prom").exits(2);
+    assert!(mirror.read("m.prom").contains("\nmirrorplan_exit_code 2\n"));
+}
+
+#[test]
+fn a_json_log_has_a_record_for_each_failing_image() {
+    let output = failing().run("check --log-format json --format none").exits(1).stdout_is("");
+    let lines: Vec<Value> = output.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!((&lines[0]["level"], &lines[0]["image"]), (&json!("ERROR"), &json!("upstream.test/new:1")));
+    assert_eq!(lines[1]["summary"], json!({"cached": 1, "missing": 1}));
+}
+
+#[test]
+fn a_usage_error_does_not_repeat_a_password() {
+    Mirror::new()
+        .run("copy robot:hunter2@a.test/b:1")
+        .exits(2)
+        .stderr_has("docker login")
+        .never_says("hunter2");
+}

@@ -42,7 +42,12 @@ fn a_folder_walk_honours_git_and_exclude_and_survives_links() {
         .write("mirrors.toml", "exclude = ['**/testdata/**']");
     symlink("..", project.path("sub/loop")).unwrap();
     symlink("gone", project.path("dangling")).unwrap();
-    project.run("scan .").success().stdout_is("x.io/a:1\nx.io/b:1\nx.io/c:1\n");
+    project.write("sub/oci-layout", "").write("sub/index.json", "{\"image\": \"x.io/layout:1\"}");
+    project
+        .run("scan .")
+        .success()
+        .stdout_is("x.io/a:1\nx.io/b:1\nx.io/c:1\n")
+        .stderr_has("ignored.yaml and 1 more, which git ignores");
     project
         .run("scan out ignored.yaml sub/testdata/e.yaml g.txt")
         .success()
@@ -96,7 +101,7 @@ fn paths_come_from_the_line_then_the_config_then_the_pipe() {
         .write("mirrors.toml", "paths = ['a.yaml']\nimages = ['a.io/extra:1']")
         .write("deep/list.txt", "# images\nb.io/b:1 # one\n");
     let below = |line| project.command(line).current_dir(project.path("deep"));
-    below("scan")
+    below("scan -q")
         .stdin(piped)
         .run()
         .success()

@@ -102,3 +102,19 @@ fn a_shard_outside_the_count_is_a_usage_error() {
         mirror.run(&format!("sync --shard {shard}")).exits(2).stderr_has("--shard");
     }
 }
+
+#[test]
+fn targets_that_serve_different_images_are_a_warning() {
+    let (mirror, _) = Mirror::with_cached_app();
+    let region = Registry::new();
+    region.put("app:1", &Image::new("later"));
+    mirror.set(Table::Rule, "target = ['cache.test', 'region.test']").route("region.test", &region.url());
+    mirror.report("check").success().diagnostic("warning", "upstream").stderr_has("1 image at 2 targets");
+}
+
+#[test]
+fn check_compares_two_sources_of_one_cached_tag() {
+    let (mirror, _) = Mirror::with_cached_app();
+    mirror.publish("other/app:1", Image::new("other"));
+    mirror.rule("upstream.test/other", "cache.test").report("check").exits(1).all(2, "conflict");
+}

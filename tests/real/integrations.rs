@@ -65,7 +65,7 @@ fn the_cron_jobs_build_and_their_arguments_are_accepted() {
             .run()
             .stdout_has("cache.example.com/mirrorplan:0.1.0\n");
         let flags: Vec<_> = built.lines().filter_map(|line| line.trim().strip_prefix("- --")).collect();
-        assert_eq!(flags.len(), if overlay == "base" { 3 } else { 4 });
+        assert_eq!(flags.len(), if overlay == "base" { 4 } else { 5 });
         mirror
             .run(&format!("sync --{}", flags.join(" --").replace("/config/", "").replace("$(SHARD)", "3")))
             .success();
@@ -113,6 +113,7 @@ fn the_action_takes_a_forks_manifests_but_not_its_config() {
     action(&mirror, &base, &[("IS_FORK", "true"), ("ARGS", "-q --env")])
         .exits(2)
         .stdout_has("--env would let");
+    assert!(mirror.read("mirrors.toml").starts_with("ignore"), "the fork's config is put back");
 }
 
 #[test]
