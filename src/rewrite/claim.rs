@@ -130,6 +130,7 @@ fn choose(choice: &Choice, new: &Reference) -> Result<Claim, String> {
     let before =
         |end: &str| if end.is_empty() { Some(name) } else { name.strip_suffix(end)?.strip_suffix('/') };
     let value = match &choice.form {
+        Form::Assignment => Some(format!("={name}")),
         Form::Reference => Some(new.to_string()),
         Form::Exactly { value, name: only } => (only == name).then(|| value.clone()),
         Form::Prefix(end) => before(end).map(str::to_owned),

@@ -9,7 +9,7 @@ use crate::{
     diagnostic::{Code, Diagnostic, Severity},
     plan::{Naming, Route, Router},
     reference::Reference,
-    scan::{Occurrence, Pin, Scan, Site},
+    scan::{FoundBy, Occurrence, Pin, Scan, Site},
 };
 
 pub(super) struct Intent<'s> {
@@ -101,9 +101,11 @@ impl<'s> Intent<'s> {
 
     pub fn diagnostic(&self) -> Option<Diagnostic> {
         let subject = match self.group() {
-            Some(_) => format!("what {} derives from this", self.occurrence.found_by),
-            None if self.has_tag => self.old.to_string(),
-            None => self.old.repository().to_string(),
+            Some(_) if self.occurrence.found_by != FoundBy::Kustomize => {
+                format!("what {} derives from this", self.occurrence.found_by)
+            }
+            _ if self.has_tag => self.old.to_string(),
+            _ => self.old.repository().to_string(),
         };
         Some(not_rewritten(&subject, self.occurrence, self.refusal.as_ref()?))
     }

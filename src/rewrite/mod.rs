@@ -10,7 +10,8 @@ mod intent;
 mod pin;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
+    path::Path,
     sync::Arc,
 };
 
@@ -42,7 +43,7 @@ impl File {
 
 pub(crate) struct Rewritten {
     pub files: Vec<File>,
-    /// How many occurrences changed.
+    /// How many places changed.
     pub changes: usize,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -125,11 +126,12 @@ fn apply(sources: &[Arc<Source>], edits: Vec<Edit>) -> Vec<File> {
 
 /// The digest decides, and a pinned reference need not spell the tag `latest`.
 fn identity(image: &Reference) -> String {
-    format!("{} {}", image.repository(), image.selector())
+    let mark = if image.digest().is_some() { '@' } else { ':' };
+    format!("{}{mark}{}", image.repository(), image.selector())
 }
 
-/// The files in which `after` differs from what was intended.
-fn miswritten(intents: &[Intent<'_>], before: &Scan, after: &Scan) -> BTreeSet<String> {
+/// The files in which `after` differs from what was intended, each with one way in which it does.
+fn miswritten(intents: &[Intent<'_>], before: &Scan, after: &Scan) -> BTreeMap<String, String> {
     let intended = intents
         .iter()
         .filter(|intent| intent.has_tag)
@@ -141,9 +143,10 @@ fn miswritten(intents: &[Intent<'_>], before: &Scan, after: &Scan) -> BTreeSet<S
             .map(move |occurrence| (identity(image), occurrence.location.file()))
     });
     let (intended, found): (Vec<_>, Vec<_>) = (intended.collect(), found.collect());
-    let lacking = |of: &[(String, &str)], among: &[(String, &str)]| -> Vec<String> {
+    let lacking = |of: &[(String, &str)], among: &[(String, &str)], verb: &str| -> Vec<(String, String)> {
         let images: HashSet<_> = among.iter().map(|(image, _)| image).collect();
-        of.iter().filter(|(image, _)| !images.contains(image)).map(|(_, file)| (*file).to_owned()).collect()
+        let lacking = of.iter().filter(|(image, _)| !images.contains(image));
+        lacking.map(|(image, file)| ((*file).to_owned(), format!("would {verb} {image}"))).collect()
     };
     let broken = |scan: &Scan| -> Vec<String> {
         let faults = scan.diagnostics.iter().filter(|diagnostic| diagnostic.code == Code::InvalidYaml);
@@ -151,9 +154,40 @@ fn miswritten(intents: &[Intent<'_>], before: &Scan, after: &Scan) -> BTreeSet<S
     };
     let (was_broken, is_broken) = (broken(before), broken(after));
     let count = |files: &[String], file: &String| files.iter().filter(|other| *other == file).count();
-    let newly_broken =
-        is_broken.iter().filter(|file| count(&is_broken, file) > count(&was_broken, file)).cloned();
-    newly_broken.chain(lacking(&intended, &found)).chain(lacking(&found, &intended)).collect()
+    let newly_broken = is_broken
+        .iter()
+        .filter(|file| count(&is_broken, file) > count(&was_broken, file))
+        .map(|file| (file.clone(), "would not be valid YAML".to_owned()));
+    lacking(&intended, &found, "lack")
+        .into_iter()
+        .chain(lacking(&found, &intended, "gain"))
+        .chain(newly_broken)
+        .collect()
+}
+
+/// Gives up the changes in each wrong file or, if it has none, in the least folder above it that has
+/// some. Returns whether any was given up.
+fn refuse_nearest(intents: &mut [Intent<'_>], wrong: &BTreeMap<String, String>) -> bool {
+    let mut refusals = BTreeMap::new();
+    for (file, how) in wrong {
+        let changes_in = |folder: &Path| -> Vec<usize> {
+            let is_inside = |intent: &Intent<'_>| {
+                intent.is_change() && Path::new(intent.occurrence.location.file()).starts_with(folder)
+            };
+            (0..intents.len()).filter(|&index| is_inside(&intents[index])).collect()
+        };
+        let nearest = Path::new(file)
+            .ancestors()
+            .chain([Path::new("")])
+            .map(changes_in)
+            .find(|changes| !changes.is_empty());
+        refusals.extend(
+            nearest.into_iter().flatten().map(|index| (index, format!("with the changes, {file} {how}"))),
+        );
+    }
+    let gave_up = !refusals.is_empty();
+    refusals.into_iter().for_each(|(index, reason)| intents[index].refuse(reason));
+    gave_up
 }
 
 /// The scan's diagnostics, as they matter to a rewrite. What it cannot see it cannot change, which
@@ -191,16 +225,8 @@ pub(crate) fn rewrite(config: &Config, scan: &Scan, pins: Option<&Pins>) -> Rewr
         }
         let after = Scan::of_sources(config, files.iter().map(|file| file.new.clone()).collect());
         let wrong = miswritten(&intents, scan, &after);
-        if wrong.is_empty() {
+        if !refuse_nearest(&mut intents, &wrong) {
             break (files, Some(after));
-        }
-        let is_in_wrong_file = |intent: &Intent<'_>| wrong.contains(intent.occurrence.location.file());
-        let is_traceable = intents.iter().any(|intent| intent.is_change() && is_in_wrong_file(intent));
-        for intent in intents
-            .iter_mut()
-            .filter(|intent| intent.is_change() && (is_in_wrong_file(intent) || !is_traceable))
-        {
-            intent.refuse("the changed file would not give exactly the planned images".to_owned());
         }
     };
     for (image, occurrences) in after.as_ref().unwrap_or(scan).images() {
@@ -219,7 +245,12 @@ pub(crate) fn rewrite(config: &Config, scan: &Scan, pins: Option<&Pins>) -> Rewr
     diagnostics.extend(intents.iter().filter_map(Intent::diagnostic));
     diagnostics.extend(scan_diagnostics(config, scan, &intents));
     config.lower_allowed(&mut diagnostics);
-    Rewritten { files, changes: intents.iter().filter(|intent| intent.is_change()).count(), diagnostics }
+    let changed: HashSet<_> = intents
+        .iter()
+        .filter(|intent| intent.is_change())
+        .map(|intent| &intent.occurrence.location)
+        .collect();
+    Rewritten { files, changes: changed.len(), diagnostics }
 }
 
 #[cfg(test)]

@@ -104,13 +104,31 @@ fn implied_images_are_redirected_by_the_field_that_governs_them() {
 
 #[test]
 fn an_override_and_its_base_keep_matching() {
-    let base = pod("{containers: [{image: '«c.io/»a.io/tagged:1'}, {image: renamed}]}");
-    let overlay = "resources: [pod.yaml]\nimages: [{name: «c.io/»a.io/tagged, newTag: '2'}, {name: renamed, newName: «c.io/»a.io/new}]";
-    let ((old_base, new_base), (old_overlay, new_overlay)) = (sides(&base), sides(overlay));
-    assert_eq!(
-        run(RULES, &[("pod.yaml", &old_base), ("kustomization.yaml", &old_overlay)], None).0,
-        [new_base, new_overlay]
+    let tagged = "{image: '«c.io/»a.io/tagged:1'}";
+    let overlay = "resources: [../base]\nimages: [{name: «c.io/»a.io/tagged, newTag: '2'}, {name: NAME, newName: «c.io/»a.io/new}]";
+    // The name that `newName` replaces is pulled only if another overlay leaves it.
+    for (name, other_overlay) in [("renamed", "resources: []"), ("«c.io/»a.io/live", "resources: [../base]")]
+    {
+        let marked = [
+            ("base/pod.yaml", pod(&format!("{{containers: [{tagged}, {tagged}, {{image: {name}}}]}}"))),
+            ("base/kustomization.yaml", "resources: [pod.yaml]".to_owned()),
+            ("prod/kustomization.yaml", overlay.replace("NAME", name)),
+            ("dev/kustomization.yaml", other_overlay.to_owned()),
+        ];
+        let (old, new): (Vec<_>, Vec<_>) = marked.iter().map(|(_, text)| sides(text)).unzip();
+        let files: Vec<_> = marked.iter().zip(&old).map(|((name, _), text)| (*name, text.as_str())).collect();
+        assert_eq!(run(RULES, &files, None), (new, Vec::new()));
+    }
+}
+
+#[test]
+fn an_override_of_a_base_that_was_not_scanned_keeps_its_name() {
+    assert_rewrites(
+        RULES,
+        "resources: [../base]\nimages:\n- «newName: c.io/a.io/b\n  »name: a.io/b\n  newTag: v2",
     );
+    let argo = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec: {source: {path: x, kustomize: {images: ['a.io/b«=c.io/a.io/b»:2']}}}";
+    assert_rewrites(RULES, argo);
 }
 
 #[test]
@@ -126,6 +144,8 @@ fn what_cannot_be_rewritten_is_said_and_left() {
     assert_refuses(&format!("ignore = ['**/pause']\n{RULES}"), kubeadm, "`imageRepository` is shared");
     assert_refuses(flat, &pod("{containers: [{image: '${R:=a.io}/b/c:1'}]}"), "comes from a variable");
     assert_refuses(flat, &container("x: y"), "no rule covers it");
+    assert_refuses(RULES, &pod("{containers: [{name: &n redis, image: *n}]}"), "its anchor");
+    assert_refuses(RULES, "image: {registry: &r a.io, repository: b, tag: 1}\nloginHost: *r", "its anchor");
     assert_refuses(RULES, &resource("{content: Y29udGFpbmVyczogW3tpbWFnZTogYToxfV0K}"), "encoded");
     assert_refuses(
         &format!("ignore = ['a.io/d']\n{RULES}"),

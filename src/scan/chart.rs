@@ -73,6 +73,35 @@ const KUSTOMIZE: Shape = Shape {
     elsewhere: &["valuesFile", "additionalValuesFiles"],
 };
 
+const SVELTOS: Shape = Shape {
+    name: &["chartName"],
+    version: "chartVersion",
+    values: (None, Some("values")),
+    set: None,
+    elsewhere: &["valuesFrom"],
+};
+const K0S: Shape = Shape {
+    name: &["chartname", "chartName"],
+    version: "version",
+    values: (None, Some("values")),
+    set: None,
+    elsewhere: &[],
+};
+const FLEET: Shape = Shape {
+    name: &["chart", "repo"],
+    version: "version",
+    values: (Some("values"), None),
+    set: None,
+    elsewhere: &["valuesFrom", "valuesFiles"],
+};
+const HELMFILE: Shape = Shape {
+    name: &["chart"],
+    version: "version",
+    values: (Some("values"), None),
+    set: Some("set"),
+    elsewhere: &["values", "secrets"],
+};
+
 /// One release of the Tigera operator's chart.
 pub(super) struct Chart {
     pub object: Option<Arc<Object>>,
@@ -106,10 +135,9 @@ impl Shape {
                 Settings::below(release, path)
             }
             (None, Some(text)) => match parse_embedded(&text) {
-                Ok((tree, _)) => tree
-                    .roots()
-                    .next()
-                    .map_or_else(Settings::default, |root| Settings::below(root, Vec::new())),
+                Ok((tree, _)) => tree.roots().next().map_or_else(Settings::default, |root| {
+                    Settings::below(root, Vec::new()).with_branches(placeholder::branches(&text))
+                }),
                 Err(fault) => {
                     gap = Some(Unknown {
                         at: fault.at,
@@ -168,6 +196,15 @@ pub(super) fn collect(walker: &mut Walker<'_>, node: Node<'_>, type_: Type<'_>, 
                 .filter(|source| source.get("chart").or(source.get("helm")).is_some())
                 .collect(),
         ),
+        ("config.projectsveltos.io", _) => (SVELTOS, node.items_at("spec.helmCharts").collect()),
+        ("k0s.k0sproject.io", _) => (K0S, node.items_at("spec.extensions.helm.charts").collect()),
+        ("helm.k0sproject.io", "Chart") => (K0S, node.get("spec").into_iter().collect()),
+        ("fleet.cattle.io", _) => (FLEET, node.at("spec.helm").into_iter().collect()),
+        // Files without a kind: a helmfile, and Fleet's `fleet.yaml`.
+        ("", "") if node.get("releases").is_some() => (HELMFILE, node.items_at("releases").collect()),
+        ("", "") => {
+            (FLEET, node.get("helm").filter(|helm| helm.get("chart").is_some()).into_iter().collect())
+        }
         (_, "Kustomization") => (KUSTOMIZE, node.items_at("helmCharts").collect()),
         _ => return,
     };

@@ -42,15 +42,26 @@ pub(super) fn is_silenced(span: &Span) -> bool {
             .strip_prefix("mirrorplan:")
             .and_then(|rest| rest.trim_start().strip_prefix("ignore"));
         // In a quoted string many lines share one, and a comment in there speaks only for its own.
-        rest.is_some_and(|rest| !rest.contains("\\n") && rest.matches('"').count() % 2 == 0)
+        rest.is_some_and(|rest| {
+            !rest.starts_with(|c: char| c.is_alphanumeric() || c == '-')
+                && !rest.contains("\\n")
+                && rest.matches('"').count() % 2 == 0
+        })
     };
     span.line_ends(LONGEST_COMMENTED_LINE).any(|end| end.split('#').skip(1).any(is_mark))
 }
 
-/// Where a span is. A line that holds a Secret, in flow style or in a string, is not quoted.
+/// Where a span is. A line that may hold a secret beside it is not quoted.
 pub(super) fn locate(span: &Span, is_secret: bool) -> Location {
     let mut location = span.locate();
-    location.excerpt.take_if(|excerpt| is_secret || excerpt.text.contains("Secret"));
+    let may_hold_secret = |line: &str| {
+        ["secret", "password", "token"].iter().any(|word| line.to_ascii_lowercase().contains(word))
+    };
+    location.excerpt.take_if(|excerpt| {
+        is_secret
+            || may_hold_secret(&excerpt.text[..excerpt.start])
+            || may_hold_secret(&excerpt.text[excerpt.end..])
+    });
     location
 }
 

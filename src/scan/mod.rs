@@ -106,7 +106,8 @@ impl Scan {
         }
         for occurrences in scan.images.values_mut() {
             occurrences.sort_by(|a, b| a.identity().cmp(&b.identity()));
-            occurrences.dedup_by(|a, b| a.identity() == b.identity());
+            // One override stands for many containers, each with its own bytes to change.
+            occurrences.dedup_by(|a, b| !keeps_sites && a.identity() == b.identity());
         }
         config.lower_allowed(&mut scan.diagnostics);
         scan

@@ -114,16 +114,36 @@ pub(super) fn explain(text: &str) -> Option<(String, String)> {
     })
 }
 
+/// A template's actions, each with what is inside it and the first word of that.
+fn actions(text: &str) -> impl Iterator<Item = (Range<usize>, &str, &str)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let start = done + text[done..].find("{{")?;
+        done = start + 2 + text[start + 2..].find("}}")? + 2;
+        let inside = text[start + 2..done - 2].trim_matches(['-', ' ', '\t', '\n']);
+        Some((start..done, inside, inside.split([' ', '(', '\n']).next().unwrap_or_default()))
+    })
+}
+
+/// The parts of a Go template that may or may not be printed.
+pub(super) fn branches(template: &Span) -> Vec<Span> {
+    let (mut open, mut branches) = (Vec::new(), Vec::new());
+    for (range, _, word) in actions(template.text()) {
+        match word {
+            "if" | "range" | "with" | "define" | "block" => open.push(range.start),
+            "end" => branches.extend(open.pop().map(|start| template.slice(start..range.end))),
+            _ => {}
+        }
+    }
+    branches
+}
+
 /// A Go template with its actions out of the parser's way: those that print become placeholders,
 /// and the rest vanish, so that every branch is read.
 pub(super) fn without_actions(template: &Span) -> Span {
     let text = template.text();
     let mut substitutions = Vec::new();
-    let mut done = 0;
-    while let Some(start) = text[done..].find("{{").map(|offset| done + offset) {
-        let Some(end) = text[start..].find("}}").map(|offset| start + offset + 2) else { break };
-        let inside = text[start + 2..end - 2].trim_matches(['-', ' ', '\t', '\n']);
-        let word = inside.split([' ', '(', '\n']).next().unwrap_or_default();
+    for (Range { start, end }, inside, word) in actions(text) {
         let is_control = CONTROL_WORDS.contains(&word)
             || word.starts_with("/*")
             || (word.starts_with('$') && inside.contains("= "));
@@ -138,7 +158,6 @@ pub(super) fn without_actions(template: &Span) -> Span {
         };
         let stand_in = if is_control || prints_lines() { "" } else { ACTION };
         substitutions.push(Substitution { range: start..end, text: stand_in.to_owned() });
-        done = end;
     }
     template.substituted(substitutions)
 }

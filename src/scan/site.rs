@@ -63,6 +63,8 @@ pub(crate) enum Form {
     PrefixWithSlash(String),
     /// Only the one value gives the one name.
     Exactly { value: String, name: String },
+    /// The value is `=` and the name.
+    Assignment,
     /// The value is the whole reference.
     Reference,
 }

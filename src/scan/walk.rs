@@ -117,7 +117,11 @@ impl<'c> Walker<'c> {
                     _ if is_compose(root) => Dialect::Compose,
                     _ => Dialect::Values,
                 };
-                self.take_places(root, Type { group: "", kind: "" }, context);
+                let none = Type { group: "", kind: "" };
+                self.take_places(root, none, context);
+                if context.embedding == 0 {
+                    chart::collect(self, root, none, context);
+                }
                 self.visit(root, via, Context { dialect, global: root.get("global"), ..context });
             }
         }

@@ -24,6 +24,8 @@ pub(crate) struct Edit {
 pub(crate) enum Unwritable {
     #[error("the part that must change comes from a variable or a template")]
     Substituted,
+    #[error("its anchor also gives the value of a field that is not an image")]
+    Shared,
     #[error("it is encoded or computed, not written out")]
     Opaque,
     #[error("the string that holds it cannot take the new text in its present style")]
@@ -67,6 +69,7 @@ impl Span {
             return Ok(vec![Edit { source, range: self.range.clone(), order, text }]);
         };
         let style = match how {
+            Derivation::Shared => return Err(Unwritable::Shared),
             Derivation::Opaque => return Err(Unwritable::Opaque),
             Derivation::Substituted(gaps) => {
                 let next = gaps.partition_point(|gap| gap.inner.end <= self.range.start);

@@ -83,8 +83,7 @@ impl Opening {
     }
 
     fn null_entry(&self) -> Option<(Node<'_>, Node<'_>)> {
-        let name = self.null.as_deref()?;
-        self.map.node().pairs().filter(|(key, _)| key.text() == Some(name)).last()
+        self.map.node().entry(self.null.as_deref()?)
     }
 
     /// The edits that add each value at its path below this opening.

@@ -26,6 +26,8 @@ pub(super) enum Derivation {
     Scalar { style: Style, gaps: OnceLock<Vec<Gap>> },
     /// The parent with variables or template actions replaced.
     Substituted(Vec<Gap>),
+    /// The parent itself, which must not be changed because other fields are aliases of it.
+    Shared,
     /// Decoded or computed from the parent, with no bytes in common.
     Opaque,
 }
@@ -102,6 +104,11 @@ impl Span {
         self.derive(text, Derivation::Opaque)
     }
 
+    /// The same text in the same place, but not to be edited.
+    pub fn shared(&self) -> Self {
+        self.derive(self.text().to_owned(), Derivation::Shared)
+    }
+
     /// Whether it is, or is inside, a text made by [`Span::yielding`].
     pub fn is_computed(&self) -> bool {
         match &*self.layer {
@@ -144,6 +151,7 @@ impl Span {
             Derivation::Scalar { style, gaps } => parent
                 .slice(outward(gaps.get_or_init(|| scalar::gaps(parent.text(), text, *style)), &self.range)),
             Derivation::Substituted(gaps) => parent.slice(outward(gaps, &self.range)),
+            Derivation::Shared => parent.slice(self.range.clone()),
             Derivation::Opaque => parent.clone(),
         })
     }

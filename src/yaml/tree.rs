@@ -40,6 +40,8 @@ pub(crate) struct Tree {
     spans: Mutex<HashMap<u32, Span>>,
     /// The keys of wide maps, so that asking one about each of its own keys is not quadratic.
     indexes: Mutex<HashMap<u32, HashMap<String, u32>>>,
+    /// For each scalar that has aliases, the keys that it is the value of.
+    uses: OnceLock<HashMap<u32, Vec<u32>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -77,7 +79,14 @@ fn siblings(tree: &Arc<Tree>, mut slots: Range<u32>) -> impl Iterator<Item = Nod
 
 impl Tree {
     pub(super) fn new(document: Span, slots: Vec<Slot>, decoded: String) -> Self {
-        Self { document, slots, decoded, spans: Mutex::default(), indexes: Mutex::default() }
+        Self {
+            document,
+            slots,
+            decoded,
+            spans: Mutex::default(),
+            indexes: Mutex::default(),
+            uses: OnceLock::new(),
+        }
     }
 
     pub fn roots(self: &Arc<Self>) -> impl Iterator<Item = Node<'_>> {
@@ -214,6 +223,42 @@ impl<'t> Node<'t> {
         let build =
             || self.all_entries().iter().map(|entry| (entry.key.to_owned(), entry.value.index)).collect();
         indexes.entry(self.index).or_insert_with(build).get(key).map(|&index| Self { index, ..self })
+    }
+
+    /// The key of the map's own last entry with this name, and its value.
+    pub(super) fn entry(self, name: &str) -> Option<(Self, Self)> {
+        self.pairs().filter(|(key, _)| key.text() == Some(name)).last()
+    }
+
+    pub fn key_span(self, name: &str) -> Option<Span> {
+        self.entry(name).map(|(key, _)| key.span())
+    }
+
+    /// For a scalar that has aliases, the key of each place that uses it, in the order of the text.
+    pub fn uses(self) -> Vec<&'t str> {
+        let uses = self.tree.uses.get_or_init(|| {
+            let node = |index| Node { tree: self.tree, index };
+            let aliased = self
+                .tree
+                .slots
+                .iter()
+                .filter_map(|slot| if let Kind::Alias(target) = slot.kind { Some(target) } else { None });
+            let mut uses: HashMap<_, _> = aliased
+                .filter(|&target| node(target).text().is_some())
+                .map(|target| (target, Vec::new()))
+                .collect();
+            let count = if uses.is_empty() { 0 } else { u32::try_from(self.tree.slots.len()).unwrap_or(0) };
+            for (key, value) in (0..count).flat_map(|index| node(index).pairs()) {
+                uses.entry(value.index).and_modify(|keys| keys.push(key.index));
+            }
+            uses.values_mut().for_each(|keys| keys.sort_unstable());
+            uses
+        });
+        uses.get(&self.index)
+            .into_iter()
+            .flatten()
+            .filter_map(|&index| Self { index, ..self }.text())
+            .collect()
     }
 
     /// The node at a path of keys joined by dots.

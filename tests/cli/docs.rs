@@ -74,16 +74,12 @@ fn every_command_in_the_docs_and_the_help_is_accepted() {
 #[test]
 fn every_config_in_the_docs_is_valid() {
     let pages = pages();
-    let examples = pages
-        .iter()
-        .flat_map(|(_, page)| blocks(page, "toml"))
-        .filter(|example| !example.contains("[images]"));
-    assert!(
-        examples
-            .map(|example| example.parse::<Config>().unwrap_or_else(|fault| panic!("{fault}\n{example}")))
-            .count()
-            > 5
-    );
+    let examples = pages.iter().flat_map(|(_, page)| blocks(page, "toml"));
+    let examples: Vec<_> = examples.collect();
+    assert!(examples.len() > 5);
+    for example in examples {
+        example.parse::<Config>().unwrap_or_else(|fault| panic!("{fault}\n{example}"));
+    }
     Config::load(Path::new(ROOT).join("deploy/base/mirrors.toml")).unwrap();
 }
 

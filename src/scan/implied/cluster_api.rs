@@ -88,7 +88,7 @@ fn of_cluster<'p, 'r>(
 ) -> Option<Vec<&'p Planned<'r>>> {
     let clusters = named(resources, worker, "Cluster", cluster, None);
     if clusters.is_empty() {
-        // Without the Cluster, a label or the file says which control plane is meant.
+        // Without the Cluster, the name, a label or the file says which control plane is meant.
         let label = |plane: &Planned<'r>| {
             plane.resource.node().at("metadata.labels")?.get("cluster.x-k8s.io/cluster-name")?.text()
         };
@@ -99,7 +99,16 @@ fn of_cluster<'p, 'r>(
                 label(plane).map_or(distance < Distance::Scan, |label| label == cluster)
             })
         };
-        let planes = nearest(planned.iter().filter(is_meant), |plane| fit(worker, plane.resource, None));
+        let is_namesake = |plane: &Planned<'r>| {
+            plane
+                .resource
+                .name()
+                .and_then(|name| name.strip_prefix(cluster))
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+        };
+        let namesakes = nearest(planned, |plane| !is_namesake(plane));
+        let planes =
+            nearest(namesakes.into_iter().filter(is_meant), |plane| fit(worker, plane.resource, None));
         return (!planes.is_empty()).then_some(planes);
     }
     let mut owners = clusters.clone();

@@ -48,6 +48,8 @@ pub(in crate::scan) struct Settings {
     overlays: Vec<(Vec<String>, Replacement)>,
     /// Values that templates printed, so that a setting can be traced to its variable.
     printed: Vec<Span>,
+    /// The parts of a template in which a setting may or may not count.
+    branches: Vec<Span>,
 }
 
 impl Settings {
@@ -58,6 +60,10 @@ impl Settings {
     /// Replaces all that is at `path`, which counts from the settings' own map.
     pub fn set(&mut self, path: Vec<String>, value: Replacement) {
         self.overlays.push((path, value));
+    }
+
+    pub fn with_branches(self, branches: Vec<Span>) -> Self {
+        Self { branches, ..self }
     }
 
     pub fn note_printed(&mut self, values: Vec<Span>) {
@@ -94,11 +100,28 @@ impl Settings {
             Some((value, rest)) => {
                 value.as_ref().map_err(Clone::clone)?.as_ref().and_then(|held| descend(held.node(), rest))
             }
-            None => self.base.as_ref().and_then(|(map, base)| {
-                descend(base.iter().try_fold(map.node(), |node, key| node.get(&key.name))?, &path)
-            }),
+            None => self.in_base(&path)?,
         };
         Ok(node.filter(|node| !node.is_null()))
+    }
+
+    fn in_base(&self, path: &[&str]) -> Result<Option<Node<'_>>, Unknown> {
+        let Some((map, base)) = &self.base else { return Ok(None) };
+        let mut node = map.node();
+        for key in base.iter().map(|key| key.name.as_str()).chain(path.iter().copied()) {
+            let Some(below) = node.get(key) else { return Ok(None) };
+            let is_in = |branch: &Span| {
+                node.key_span(key).is_some_and(|key| branch.file_range().contains(&key.file_range().start))
+            };
+            if self.branches.iter().any(is_in) {
+                return Err(Unknown {
+                    at: below.span(),
+                    reason: format!("`{key}` is set in a branch of a template"),
+                });
+            }
+            node = below;
+        }
+        Ok(Some(node))
     }
 
     /// Whether anything is set at or below `path`.

@@ -4,6 +4,7 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::{Base, Kustomization, image::Image};
@@ -11,7 +12,7 @@ use crate::{
     input::lexical,
     reference::Spelling,
     scan::{
-        FoundBy,
+        FoundBy, Site,
         find::{Find, Harvest},
     },
 };
@@ -35,6 +36,8 @@ struct Builder<'k> {
     /// Each scanned file, with its containers' finds.
     files: BTreeMap<PathBuf, Vec<usize>>,
     by_folder: HashMap<&'k Path, usize>,
+    /// The names of all other finds, which an override that matches no container may be meant for.
+    other_names: HashSet<&'k str>,
     built: HashMap<usize, Vec<Image<'k>>>,
     /// The kustomizations being built, to stop at a cycle.
     stack: Vec<usize>,
@@ -95,7 +98,9 @@ impl<'k> Builder<'k> {
             Some(&inner) => depth < 4 && self.is_all_scanned(inner, depth + 1),
             None => self.files.contains_key(path),
         };
-        !resources.is_empty() && !self.kustomizations[index].has_charts && resources.iter().all(is_scanned)
+        !resources.is_empty()
+            && !self.kustomizations[index].has_other_inputs
+            && resources.iter().all(is_scanned)
     }
 
     fn build(&mut self, index: usize, mut images: Vec<Image<'k>>) -> Vec<Image<'k>> {
@@ -124,20 +129,14 @@ impl<'k> Builder<'k> {
         let mut seen = HashSet::new();
         images.retain(|image| seen.insert((image.base, image.name.clone(), image.version.clone())));
         for change in &kustomization.overrides {
-            // An override that matches nothing may still be meant for a field that we do not look at,
-            // but a name alone cannot then be a gap.
-            let is_idle = change.tag.is_none() && change.digest.is_none() && self.is_all_scanned(index, 0);
-            if !images.iter().any(|image| image.name == change.name.text()) && !is_idle {
-                images.push(Image {
-                    base: None,
-                    name: change.name.text().to_owned(),
-                    version: None,
-                    applied: Vec::new(),
-                });
+            let name = Spelling::of(change.name.text()).name;
+            let is_idle = || !self.other_names.contains(name) && self.is_all_scanned(index, 0);
+            if !images.iter().any(|image| image.is_matched_by(change)) && !is_idle() {
+                images.push(Image { base: None, name: name.to_owned(), version: None, applied: Vec::new() });
             }
             images
                 .iter_mut()
-                .filter(|image| image.name == change.name.text())
+                .filter(|image| image.is_matched_by(change))
                 .for_each(|image| image.apply(change, &kustomization.object));
         }
         images
@@ -150,14 +149,11 @@ pub(in crate::scan) fn apply(harvest: &mut Harvest) {
     if kustomizations.iter().all(|kustomization| kustomization.overrides.is_empty()) {
         return;
     }
-    let finds = std::mem::take(&mut harvest.finds);
+    let mut finds = std::mem::take(&mut harvest.finds);
+    let is_container = |find: &Find| find.occurrence.found_by == FoundBy::Container && !find.is_embedded;
     let mut files: BTreeMap<_, _> =
         harvest.files.iter().map(|name| (lexical(Path::new(name)), Vec::new())).collect();
-    for (index, find) in finds
-        .iter()
-        .enumerate()
-        .filter(|(_, find)| find.occurrence.found_by == FoundBy::Container && !find.is_embedded)
-    {
+    for (index, find) in finds.iter().enumerate().filter(|(_, find)| is_container(find)) {
         files.entry(lexical(Path::new(find.occurrence.location.file()))).or_default().push(index);
     }
     let by_folder = (kustomizations.iter().enumerate())
@@ -169,6 +165,11 @@ pub(in crate::scan) fn apply(harvest: &mut Harvest) {
         finds: &finds,
         files,
         by_folder,
+        other_names: finds
+            .iter()
+            .filter(|find| !is_container(find))
+            .map(|find| Spelling::of(&find.text).name)
+            .collect(),
         built: HashMap::new(),
         stack: Vec::new(),
         included: HashSet::new(),
@@ -176,12 +177,26 @@ pub(in crate::scan) fn apply(harvest: &mut Harvest) {
     let mut builds: Vec<_> = (0..kustomizations.len()).map(|index| (index, builder.whole(index))).collect();
     builds.retain(|(index, _)| !builder.included.contains(index));
 
-    let (mut replaced, mut kept) = (HashSet::new(), HashSet::new());
-    for image in builds.iter().flat_map(|(_, images)| images) {
-        if image.applied.is_empty() { &mut kept } else { &mut replaced }.extend(image.base);
-        image.report(image.base.map(|index| &finds[index]), harvest);
-    }
+    let images = || builds.iter().flat_map(|(_, images)| images);
+    let bases = |overridden: bool| -> HashSet<_> {
+        images()
+            .filter(|image| image.applied.is_empty() != overridden)
+            .filter_map(|image| image.base)
+            .collect()
+    };
+    let (replaced, kept) = (bases(true), bases(false));
     let is_live = |index: &usize| kept.contains(index) || !replaced.contains(index);
+    let mut twins = Vec::new();
+    for image in images() {
+        let live_base = image.base.filter(is_live);
+        image.report(image.base.map(|index| &finds[index]), live_base.is_some(), harvest);
+        twins.extend(live_base.map(|index| (index, image.first_names().collect::<Vec<_>>())));
+    }
+    for (index, names) in twins {
+        if let Some(Site::Written(written)) = finds[index].occurrence.site.as_mut().map(Arc::make_mut) {
+            written.twins.extend(names);
+        }
+    }
     harvest
         .finds
         .extend(finds.into_iter().enumerate().filter(|(index, _)| is_live(index)).map(|(_, find)| find));

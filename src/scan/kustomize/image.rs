@@ -7,7 +7,7 @@ use crate::{
     diagnostic::{Code, Diagnostic},
     reference::Spelling,
     scan::{
-        FoundBy, Pin, Site, Written,
+        FoundBy, Governed, Pin, Site, Written,
         find::{Find, Harvest, is_silenced},
         object::Object,
         placeholder,
@@ -28,6 +28,24 @@ pub(super) struct Image<'k> {
 }
 
 impl<'k> Image<'k> {
+    /// Kustomize compares the text as it is written, with or without its tag.
+    pub fn is_matched_by(&self, change: &Override) -> bool {
+        let Some(rest) = change.name.text().strip_prefix(&self.name) else { return false };
+        let after = self.version.as_deref().map_or(Some(""), |version| version.strip_prefix(rest));
+        rest.is_empty()
+            || (rest.starts_with([':', '@'])
+                && after.is_some_and(|after| after.is_empty() || after.starts_with('@')))
+    }
+
+    /// The overrides' names that match the base's own name.
+    pub fn first_names(&self) -> impl Iterator<Item = Span> {
+        let renamed = self.applied.iter().position(|(change, _)| change.new_name.is_some());
+        self.applied
+            .iter()
+            .take(renamed.map_or(usize::MAX, |at| at + 1))
+            .map(|(change, _)| name_in(&change.name))
+    }
+
     pub fn apply(&mut self, change: &'k Override, object: &'k Arc<Object>) {
         if let Some(name) = &change.new_name {
             name.text().clone_into(&mut self.name);
@@ -42,19 +60,27 @@ impl<'k> Image<'k> {
     }
 
     /// The last `newName` is the name to edit. Overrides after it match on that name and must follow
-    /// it; those before it match on names that must stay.
-    fn site(&self, base: Option<&Find>) -> Site {
-        let base_names = match base.and_then(|base| base.occurrence.site.as_deref()) {
-            Some(Site::Written(written)) => written.name.clone(),
+    /// it; those before it match on names that must stay, unless the base is rewritten in its own right.
+    fn site(&self, base: Option<&Find>, is_base_live: bool) -> Site {
+        let is_renamed = self.applied.iter().any(|(change, _)| change.new_name.is_some());
+        let mut same = match (base.and_then(|base| base.occurrence.site.as_deref()), self.applied.last()) {
+            (Some(Site::Written(written)), _) => written.name.clone(),
+            // `name` must go on matching a base that we cannot change.
+            (None, Some((change, _))) if !is_renamed => {
+                return Site::Governed(Governed {
+                    group: change.name.clone(),
+                    choices: vec![change.renaming.clone()],
+                });
+            }
             _ => Vec::new(),
         };
-        let mut same = base_names;
-        let mut matched = Vec::new();
+        let (mut matched, mut follows_base) = (Vec::new(), is_base_live);
         for (change, _) in &self.applied {
-            same.push(change.name.clone());
+            same.push(name_in(&change.name));
             if let Some(new_name) = &change.new_name {
-                matched.append(&mut same);
+                matched.extend(same.drain(..).filter(|_| !follows_base));
                 same.push(name_in(new_name));
+                follows_base = false;
             }
         }
         let tag = self.applied.iter().rev().find_map(|(change, _)| change.tag.as_ref());
@@ -63,7 +89,7 @@ impl<'k> Image<'k> {
     }
 
     /// What an overridden image comes to.
-    pub fn report(&self, base: Option<&Find>, harvest: &mut Harvest) {
+    pub fn report(&self, base: Option<&Find>, is_base_live: bool, harvest: &mut Harvest) {
         let Some(&(change, object)) = self.applied.last() else { return };
         let at = change.new_name.as_ref().or(change.tag.as_ref()).unwrap_or(&change.name);
         // Kustomize does not object to a tag in `newName`.
@@ -77,7 +103,7 @@ impl<'k> Image<'k> {
             return harvest.report(at, Some(object), Diagnostic::new(Code::Unresolved, message).help(help));
         };
         let mut find = Find::at(at, format!("{}{version}", self.name), FoundBy::Kustomize, "images")
-            .with_site(self.site(base));
+            .with_site(self.site(base, is_base_live));
         find.is_silenced |= is_silenced(&change.name);
         find.occurrence.platform = base.and_then(|base| base.occurrence.platform.clone());
         harvest.finds.push(find.in_object(Some(object.clone())));

@@ -11,8 +11,10 @@ use std::{
 pub(super) use build::apply;
 
 use super::{
+    Choice, Field, Form,
     chart::argo_sources,
     object::{Object, Type},
+    site::keys,
     walk::Walker,
 };
 use crate::{
@@ -28,8 +30,8 @@ pub(super) struct Kustomization {
     file: PathBuf,
     base: Base,
     overrides: Vec<Override>,
-    /// Whether it also renders charts, whose images its overrides may be for.
-    has_charts: bool,
+    /// Whether its overrides may be for images that no scanned file shows.
+    has_other_inputs: bool,
 }
 
 enum Base {
@@ -44,6 +46,8 @@ struct Override {
     new_name: Option<Span>,
     tag: Option<Span>,
     digest: Option<Span>,
+    /// How to give it a new name where it has none.
+    renaming: Choice,
 }
 
 /// Whether a document without a `kind` is a kustomization.
@@ -64,6 +68,11 @@ impl Override {
             new_name: item.span_at("newName"),
             tag: item.span_at("newTag"),
             digest: item.span_at("digest"),
+            renaming: Choice {
+                field: Field::below(item, &keys("newName").collect::<Vec<_>>()),
+                label: "newName",
+                form: Form::Prefix(String::new()),
+            },
         })
     }
 
@@ -79,6 +88,11 @@ impl Override {
             new_name: given(old.map(|_| new.name)),
             tag: given(new.tag),
             digest: given(new.digest),
+            renaming: Choice {
+                field: Field::Present(span.part(new.name).end()),
+                label: "images",
+                form: Form::Assignment,
+            },
         })
     }
 }
@@ -99,7 +113,9 @@ pub(super) fn collect(walker: &mut Walker<'_>, node: Node<'_>, type_: Type<'_>, 
             file: file(),
             base,
             overrides: overrides.collect(),
-            has_charts: node.get("helmCharts").is_some(),
+            has_other_inputs: ["helmCharts", "generators", "configurations", "components"]
+                .iter()
+                .any(|key| node.get(key).is_some()),
         });
     };
     match (type_.group, type_.kind) {

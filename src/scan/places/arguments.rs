@@ -3,6 +3,7 @@
 use super::{Field, Group, pair};
 use crate::{
     scan::{
+        names,
         placeholder::{self, Kind},
         walk::{Context, Walker},
     },
@@ -58,7 +59,12 @@ impl Walker<'_> {
                     _ if is_flag => open_flag = Some(word.text),
                     // After a shell's `-c` comes a script, not a value.
                     (Some(name), _) if name.trim_start_matches('-').len() > 2 || name == "-i" => {
-                        flags.push(Field { name, ..word })
+                        {
+                            // As in `--conf spark.kubernetes.container.image=REF`.
+                            let setting =
+                                assignment(word).filter(|setting| names::is_image_key(setting.name));
+                            flags.push(setting.unwrap_or(Field { name, ..word }));
+                        }
                     }
                     _ => {}
                 }

@@ -78,8 +78,7 @@ impl Walker<'_> {
         let is_built_here =
             found_by == FoundBy::Compose && matches!(map.text_at("pull_policy"), Some("build" | "never"));
         // Istio's injector replaces `auto` with its own proxy image.
-        let is_injected = |image: &str| image == "auto" && map.text_at("name") == Some("istio-proxy");
-        fields.retain(|field| field.name != "image" || !(is_built_here || is_injected(field.text)));
+        fields.retain(|field| field.name != "image" || !(is_built_here || field.text == "auto"));
         if context.dialect == Dialect::Workload {
             for field in fields.extract_if(.., |field| field.name == "image") {
                 self.found_whole(&field.span(), (found_by, field.name), context);

@@ -11,6 +11,7 @@ use crate::scan::names;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Registry,
+    Namespace,
     Repository,
     Image,
     Name,
@@ -19,7 +20,7 @@ pub(super) enum Role {
     Digest,
 }
 
-const ROLES: [(&str, Role); 11] = [
+const ROLES: [(&str, Role); 15] = [
     ("image", Role::Image),
     ("name", Role::Name),
     ("tag", Role::Tag),
@@ -28,10 +29,18 @@ const ROLES: [(&str, Role); 11] = [
     ("repo", Role::Repository),
     ("registry", Role::Registry),
     ("hub", Role::Registry),
+    ("namespace", Role::Namespace),
+    ("organization", Role::Namespace),
+    ("org", Role::Namespace),
+    ("project", Role::Namespace),
     ("digest", Role::Digest),
     ("sha", Role::Digest),
     ("sha256", Role::Digest),
 ];
+
+pub(super) fn has_role(name: &str) -> bool {
+    ROLES.iter().any(|(suffix, _)| names::strip(name, suffix).is_some())
+}
 
 /// A field with a role.
 #[derive(Clone, Copy)]
@@ -58,7 +67,13 @@ impl<'a> Part<'a> {
         // `baseImage` and `dockerImage` are the image, and go with a plain `tag` or `version`.
         let is_filler = ["base", "docker", "container"].iter().any(|word| stem.eq_ignore_ascii_case(word));
         let stem = if is_filler && is_explicit { "" } else { stem };
-        (role != Role::Name || is_explicit).then_some(Self { field, index, role, stem, is_explicit })
+        (is_explicit || !matches!(role, Role::Name | Role::Namespace)).then_some(Self {
+            field,
+            index,
+            role,
+            stem,
+            is_explicit,
+        })
     }
 
     fn is_anchor(&self) -> bool {

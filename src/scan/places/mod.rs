@@ -40,7 +40,16 @@ impl<'a> Field<'a> {
     }
 
     fn span(&self) -> Span {
-        let whole = self.node.span();
+        // An anchor may be declared under any key, but `name: &a redis` means something of its own.
+        let uses = self.node.uses();
+        let is_like = |key: &str| {
+            key == self.name || key == "value" || names::mentions_image(key) || family::has_role(key)
+        };
+        let is_other = |(position, key): (usize, &&str)| {
+            if *key == "name" { self.name != "name" } else { position > 0 && !is_like(key) }
+        };
+        let whole =
+            if uses.iter().enumerate().any(is_other) { self.node.span().shared() } else { self.node.span() };
         match self.node.text().and_then(|value| crate::yaml::offset_of(self.text, value)) {
             Some(start) => whole.slice(start..start + self.text.len()),
             None => whole.slice(0..0),
@@ -89,6 +98,10 @@ impl Walker<'_> {
         context: Context<'a>,
     ) {
         self.container(map, &mut fields, group, context);
+        // OpenShift's way to refer to an image.
+        if fields.iter().any(|field| (field.name, field.text) == ("kind", "DockerImage")) {
+            fields.iter_mut().filter(|field| field.name == "name").for_each(|field| field.name = "image");
+        }
         if let Some(value) = fields.iter().position(|field| field.name == "value") {
             match map.get("op").and(map.text_at("path")) {
                 // A JSON patch's value is named by its path.

@@ -70,6 +70,8 @@ impl<'a> Assembly<'a> {
             prefix.extend(family.get(Role::Repository).filter(joins));
         }
         if !has_host(own.name) && !prefix.iter().any(|part| has_host(&format!("{}/", part.field.text))) {
+            let is_bare = !own.name.contains('/') && prefix.is_empty();
+            prefix.extend(family.get(Role::Namespace).filter(|part| is_bare && joins(part)));
             let shared = |key| {
                 Part::new(Field::new("registry", global?.at(key)?)?, None, false)
                     .filter(|part| !part.field.text.is_empty())

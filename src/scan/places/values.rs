@@ -67,6 +67,10 @@ impl Walker<'_> {
             return;
         }
         let (hint, config) = (hint(field, group, context), self.config);
+        // The one URL that is an image, as KubeVirt's importer takes it.
+        let unprefixed =
+            field.text.strip_prefix("docker://").filter(|_| hint.is_some() || group.via.key == "registry");
+        let field = Field { text: unprefixed.unwrap_or(field.text), ..field };
         let is_image = |text: &str| {
             let is_trusted = !context.is_secret || judge::is_unmistakable(text, config);
             let is_step_input = context.dialect == Dialect::Pipeline && placeholder::first(text).is_some();

@@ -22,6 +22,10 @@ fn overrides_are_joined_with_their_base() {
     let overlay = |images: &str| format!("resources: [../base]\nimages: [{images}]");
     for (images, expected) in [
         ("{name: app, newName: a.io/app}", "a.io/app:1 other:1 p:1"),
+        (
+            "{name: 'app:1', newTag: '3'}, {name: 'other:2', newTag: '3'}, {name: unused, newTag: '3'}",
+            "app:3 other:1 p:1",
+        ),
         ("{name: app, newTag: '1.10'}, {name: p, digest: DIGEST}", "app:1.10 other:1 p@DIGEST"),
     ] {
         assert_eq!(

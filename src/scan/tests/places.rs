@@ -50,6 +50,11 @@ fn environments_and_flags() {
             "app:1 docker.io/a/b:1",
             "",
         ),
+        (
+            container("args: [--conf, spark.container.image=a/b:1] # mirrorplan: ignored?\n"),
+            "app:1 docker.io/a/b:1",
+            "",
+        ),
         (container("command: [sh, -c, 'exec run --image \"b:1\" --v=2']"), "app:1 b:1", ""),
         (
             container(
@@ -68,6 +73,7 @@ fn fields_of_custom_resources() {
         (resource("{image: a.io/b:1, imageName: c:2, sidecarImage: d/e, images: [f:3], x: {images: {g: g:4}}}"), "a.io/b:1 c:2 docker.io/d/e:latest f:3 g:4", ""),
         (resource("{image: shop, x: {image: y}, z: {replicas: 1, image: z}, helperImage: busybox}"), "busybox:latest shop:latest z:latest", ""),
         (resource("{image: debian-12}"), "", ""),
+        (resource("{from: {kind: DockerImage, name: 'a:7'}, registry: {url: 'docker://quay.io/b/c:1'}}"), "a:7 quay.io/b/c:1", ""),
         (resource("{baseImage: a.io/b, version: v2}"), "a.io/b:v2", ""),
         (resource("{image: a.io/Typo:1}"), "", "error unresolved@3"),
         (resource("{image: '${IMAGE}'}"), "", "error unresolved@3"),
@@ -100,6 +106,7 @@ fn split_references() {
             "a.io/b:v1",
             "",
         ),
+        ("image: {registry: a.io, namespace: b, repository: c, tag: v1}", "a.io/b/c:v1", ""),
         ("image: {repository: a.io/b}", "", "note partial-reference@1"),
         ("image: a.io/b\ntag: ''", "", "note partial-reference@1"),
         ("image: {tag: v1@DIGEST}", "", ""),
@@ -246,6 +253,22 @@ fn charts_are_reported_and_their_values_read() {
             "a:1",
             unrendered,
         ),
+        (
+            object("config.projectsveltos.io/v1beta1", "ClusterProfile", "{helmCharts: [{chartName: a/x}]}"),
+            "",
+            unrendered,
+        ),
+        (object("fleet.cattle.io/v1alpha1", "HelmOp", "{helm: {chart: x}}"), "", unrendered),
+        (
+            object(
+                "k0s.k0sproject.io/v1beta1",
+                "ClusterConfig",
+                "{extensions: {helm: {charts: [{chartname: x}]}}}",
+            ),
+            "",
+            unrendered,
+        ),
+        ("releases:\n- name: x\n  chart: a/x".to_owned(), "", unrendered),
         (object("helm.cattle.io/v1", "HelmChartConfig", "{valuesContent: 'image: a:1'}"), "a:1", ""),
         (object("helm.cattle.io/v1", "HelmChart", "{chart: x} # mirrorplan: ignore"), "", ""),
     ]);

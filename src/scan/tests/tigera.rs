@@ -126,3 +126,18 @@ fn an_unrendered_chart_is_seen_through() {
         assert_eq!((components(&scan, "quay.io/tigera/", "").as_str(), scan.images.len(), remarks(&scan).as_str()), ("operator:v1.42.3", 11, ""));
     }
 }
+
+#[test]
+fn a_value_in_a_templates_branch_is_never_taken_for_certain() {
+    let release = |setting: &str| {
+        scan(&format!(
+            "apiVersion: addons.cluster.x-k8s.io/v1alpha1\nkind: HelmChartProxy\nspec:\n  chartName: tigera-operator\n  version: v3.29.4\n  \
+             valuesTemplate: |\n    installation:\n      {{{{- if .X }}}}\n      {setting}\n      {{{{- end }}}}\n      imagePath: p"
+        ))
+    };
+    assert_eq!(
+        components(&release("flexVolumePath: None"), "docker.io/p/", ":v3.29.4"),
+        format!("apiserver {USUAL}")
+    );
+    assert_eq!(remarks(&release("registry: c.io")), "error unresolved@9");
+}
