@@ -103,6 +103,18 @@ fn implied_images_are_redirected_by_the_field_that_governs_them() {
 }
 
 #[test]
+fn a_cluster_class_is_redirected_through_its_variable_and_the_patch_that_replaces_dns() {
+    let patch = "              valueFrom: {variable: imageRepository}\n";
+    let dns = "            - op: add\n              path: /spec/template/spec/kubeadmConfigSpec/clusterConfiguration/dns\n              \
+               valueFrom:\n                template: |\n«                  imageRepository: c.io/k8s.gcr.io/coredns\n»                  imageTag: {{ \"v1.8.6\" }}\n";
+    let class = include_str!("../../tests/cli/incidents/cluster-class.yaml");
+    assert_rewrites(
+        RULES,
+        &class.replace("value: k8s", "value: «c.io/»k8s").replace(patch, &format!("{patch}{dns}")),
+    );
+}
+
+#[test]
 fn an_override_and_its_base_keep_matching() {
     let tagged = "{image: '«c.io/»a.io/tagged:1'}";
     let overlay = "resources: [../base]\nimages: [{name: «c.io/»a.io/tagged, newTag: '2'}, {name: NAME, newName: «c.io/»a.io/new}]";

@@ -31,7 +31,7 @@ fn parse(config: &Config, document: &Span) -> Result<Arc<Tree>, Fault> {
     })
 }
 
-fn invalid(document: &Span, fault: &Fault) -> Diagnostic {
+pub(super) fn invalid(document: &Span, fault: &Fault) -> Diagnostic {
     let help = match () {
         () if fault.is_limit => "split or flatten the document",
         () if document.text().contains("{{") => {
@@ -54,7 +54,7 @@ fn has_content(root: Node<'_>) -> bool {
 }
 
 pub(super) fn harvest(config: &Config, document: &Span) -> Harvest {
-    let mut walker = Walker::new(config);
+    let mut walker = Walker::new(config, document.text().len());
     match parse(config, document) {
         Ok(tree) => {
             for root in tree.roots().filter(|root| has_content(*root)) {
@@ -63,6 +63,11 @@ pub(super) fn harvest(config: &Config, document: &Span) -> Harvest {
             }
         }
         Err(fault) => walker.harvest.diagnostics.push(invalid(document, &fault)),
+    }
+    if walker.steps.is_none() {
+        let message = "its aliases, with those in its strings, expand it too far".to_owned();
+        let diagnostics = vec![invalid(document, &Fault { at: document.trimmed(), message, is_limit: true })];
+        return Harvest { diagnostics, ..Harvest::default() };
     }
     walker.harvest
 }

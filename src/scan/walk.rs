@@ -19,11 +19,17 @@ use crate::{
     yaml::{Entry, Node, Span},
 };
 
+const FREE_STEPS: usize = 500_000;
+const STEPS_FOR_A_BYTE: usize = 50;
+
 pub(super) struct Walker<'c> {
     pub config: &'c Config,
     pub harvest: Harvest,
     /// Nodes that a rule or a special reader has dealt with, by [`Node::id`].
     pub taken: HashSet<(usize, u32)>,
+    /// The steps that are left; `None` once they have run out. The parser bounds each document's aliases,
+    /// but those of documents inside aliased strings would multiply.
+    pub steps: Option<usize>,
 }
 
 /// What a node is part of.
@@ -90,8 +96,19 @@ fn is_inert_key(key: &str) -> bool {
 }
 
 impl<'c> Walker<'c> {
-    pub fn new(config: &'c Config) -> Self {
-        Self { config, harvest: Harvest::default(), taken: HashSet::new() }
+    pub fn new(config: &'c Config, bytes: usize) -> Self {
+        Self {
+            config,
+            harvest: Harvest::default(),
+            taken: HashSet::new(),
+            steps: Some(FREE_STEPS + STEPS_FOR_A_BYTE * bytes),
+        }
+    }
+
+    /// Whether the walk may go on.
+    pub fn spend(&mut self, steps: usize) -> bool {
+        self.steps = self.steps.and_then(|left| left.checked_sub(steps));
+        self.steps.is_some()
     }
 
     pub fn top_level(&mut self, root: Node<'_>) {
@@ -190,6 +207,9 @@ impl<'c> Walker<'c> {
     }
 
     pub fn visit<'a>(&mut self, node: Node<'a>, via: Via<'a>, context: Context<'a>) {
+        if !self.spend(1 + node.items().count()) {
+            return;
+        }
         if node.is_list() {
             return self.list(node, via, context);
         }
@@ -212,6 +232,9 @@ impl<'c> Walker<'c> {
     }
 
     fn map<'a>(&mut self, map: Node<'a>, entries: &[Entry<'a>], via: Via<'a>, context: Context<'a>) {
+        if !self.spend(entries.len()) {
+            return;
+        }
         if via.key == "annotations" {
             return self.annotations(entries, context);
         }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Code, Diagnostic},
-    scan::{find::Harvest, object::Resource, placeholder},
+    scan::{find::Harvest, object::Resource, placeholder, places::parse_embedded},
     yaml::{Held, Node, Span, Tree},
 };
 
@@ -85,7 +85,14 @@ impl<'r> Variables<'r> {
         settings.note_printed(printed);
         let tree = Tree::parse(&template.yielding(text))
             .map_err(|fault| format!("its output is not YAML: {}", fault.message))?;
-        Ok(tree.roots().next().map(Node::hold))
+        let output = tree.roots().next().map(Node::hold);
+        let written = parse_embedded(&template).ok().filter(|_| placeholder::branches(&template).is_empty());
+        if let Some((output, written)) =
+            output.clone().zip(written.and_then(|(tree, _)| tree.roots().next().map(Node::hold)))
+        {
+            settings.note_template(output, written);
+        }
+        Ok(output)
     }
 
     fn apply(&self, patch: Node<'_>, settings: &mut Settings) {

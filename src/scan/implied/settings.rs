@@ -48,6 +48,8 @@ pub(in crate::scan) struct Settings {
     overlays: Vec<(Vec<String>, Replacement)>,
     /// Values that templates printed, so that a setting can be traced to its variable.
     printed: Vec<Span>,
+    /// The outputs of templates, each with the template read as YAML, in which a key can be added.
+    templates: Vec<(Held, Held)>,
     /// The parts of a template in which a setting may or may not count.
     branches: Vec<Span>,
 }
@@ -64,6 +66,10 @@ impl Settings {
 
     pub fn with_branches(self, branches: Vec<Span>) -> Self {
         Self { branches, ..self }
+    }
+
+    pub fn note_template(&mut self, output: Held, template: Held) {
+        self.templates.push((output, template));
     }
 
     pub fn note_printed(&mut self, values: Vec<Span>) {
@@ -161,7 +167,10 @@ impl Settings {
         match (self.raw(path), self.overlay(&names), &self.base) {
             (Ok(Some(span)), ..) => Field::Present(span),
             (_, Some((Ok(Some(held)), rest)), _) => {
-                Field::below(held.node(), &rest.iter().flat_map(|name| keys(name)).collect::<Vec<_>>())
+                let template =
+                    self.templates.iter().find(|(output, _)| output.node().id() == held.node().id());
+                let map = template.map_or(held, |(_, template)| template).node();
+                Field::below(map, &rest.iter().flat_map(|name| keys(name)).collect::<Vec<_>>())
             }
             (_, None, Some((map, base))) => {
                 Field::below(map.node(), &base.iter().cloned().chain(keys(path)).collect::<Vec<_>>())

@@ -7,9 +7,9 @@ use memchr::memmem::Finder;
 
 use super::Field;
 use crate::{
-    diagnostic::{Code, Diagnostic},
     scan::{
         FoundBy,
+        document::invalid,
         judge::{self, Hint},
         names, placeholder,
         walk::{Context, Via, Walker},
@@ -89,10 +89,7 @@ impl Walker<'_> {
             || text.starts_with('{')
             || (text.starts_with('[') && text.contains('{'))
             || text.contains(": ");
-        if is_prose
-            || context.embedding >= DEEPEST_EMBEDDING
-            || !(is_encoded || (is_document && may_hold_image(text)))
-        {
+        if is_prose || !(is_encoded || (is_document && may_hold_image(text))) {
             return false;
         }
         // The first line's indentation belongs to the document.
@@ -105,6 +102,16 @@ impl Walker<'_> {
 
     fn stream(&mut self, stream: &Span, via: Via<'_>, outer: Context<'_>) -> bool {
         let context = Context { embedding: outer.embedding + 1, platform: None, global: None, ..outer };
+        if context.embedding > DEEPEST_EMBEDDING {
+            let message = format!("it lies inside more than {DEEPEST_EMBEDDING} strings");
+            self.harvest
+                .diagnostics
+                .push(invalid(stream, &Fault { at: stream.clone(), message, is_limit: true }));
+            return true;
+        }
+        if !self.spend(stream.text().len() / 4) {
+            return true;
+        }
         let mut held_document = false;
         for document in yaml::documents(stream) {
             match parse(&document) {
@@ -117,11 +124,7 @@ impl Walker<'_> {
                     self.taken = taken;
                 }
                 Err(fault) if fault.is_limit && document.text().contains("image") => {
-                    let message = format!("cannot read the document in this string: {}", fault.message);
-                    let location = crate::scan::find::locate(&fault.at, true);
-                    self.harvest
-                        .diagnostics
-                        .push(Diagnostic::new(Code::InvalidYaml, message).at(location).help("flatten it"));
+                    self.harvest.diagnostics.push(invalid(&document, &fault))
                 }
                 _ => self.other_text(&document, via, context),
             }
@@ -132,10 +135,8 @@ impl Walker<'_> {
     /// The few forms in which text that is not YAML still names an image for certain.
     fn other_text(&mut self, text: &Span, via: Via<'_>, context: Context<'_>) {
         let bodies = here_documents(text);
-        if context.embedding < DEEPEST_EMBEDDING {
-            for body in &bodies {
-                self.stream(body, Via::default(), context);
-            }
+        for body in &bodies {
+            self.stream(body, Via::default(), context);
         }
         if !bodies.is_empty() || context.is_secret {
             return;
@@ -177,9 +178,7 @@ impl Walker<'_> {
         let plain = values("stringData").map(|entry| entry.value.span());
         let encoded = values("data").filter_map(|entry| decoded(&entry.value.span()));
         for value in plain.chain(encoded).filter(|value| value.text().contains("image")) {
-            if context.embedding < DEEPEST_EMBEDDING {
-                self.stream(&value, Via::default(), context);
-            }
+            self.stream(&value, Via::default(), context);
         }
     }
 }

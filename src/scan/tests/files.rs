@@ -28,3 +28,14 @@ fn a_broken_document_costs_no_other() {
         "error invalid-yaml@5",
     )]);
 }
+
+#[test]
+fn strings_within_strings_have_limits_too() {
+    let nested = |levels| (0..levels).fold("image: a:1".to_owned(), |text, _| config_map("k", &text));
+    assert_eq!(images(&scan(&nested(8))), "a:1");
+    assert!(remarks(&scan(&nested(9))).starts_with("error invalid-yaml"));
+    let multiplied = (0..4).fold("image: a:1\n".to_owned(), |text, _| {
+        format!("a: &a |\n  {}\nb: [{}]\n", text.trim_end().replace('\n', "\n  "), "*a,".repeat(200))
+    });
+    assert_rows([(multiplied, "", "error invalid-yaml@1")]);
+}
