@@ -125,10 +125,15 @@ impl Progress {
 
     async fn draw_bars(&self) -> Infallible {
         let screen = MultiProgress::new();
-        let add = |size| {
-            screen.add(ProgressBar::new(size).with_style(style(BYTES)).with_finish(ProgressFinish::AndClear))
+        let add = |size, fetched| {
+            let bar = ProgressBar::hidden().with_style(style(BYTES)).with_finish(ProgressFinish::AndClear);
+            bar.set_length(size);
+            // What came before the bar was made did not come in no time.
+            bar.set_position(fetched);
+            bar.reset_eta();
+            screen.add(bar)
         };
-        let (whole, mut bars) = (add(0), BTreeMap::<Digest, ProgressBar>::new());
+        let (whole, mut bars) = (add(0, 0), BTreeMap::<Digest, ProgressBar>::new());
         loop {
             sleep(FRAME).await;
             let (totals, moving) = self.snapshot();
@@ -147,7 +152,9 @@ impl Progress {
             for (digest, (size, fetched)) in moving {
                 if bars.len() < MOST_BARS || bars.contains_key(&digest) {
                     let name = format!("  {:.12}", digest.hex());
-                    bars.entry(digest).or_insert_with(|| add(size).with_prefix(name)).set_position(fetched);
+                    bars.entry(digest)
+                        .or_insert_with(|| add(size, fetched).with_prefix(name))
+                        .set_position(fetched);
                 }
             }
         }
