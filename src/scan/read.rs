@@ -40,15 +40,20 @@ fn in_parallel<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     }
 }
 
-fn harvest_source(config: &Config, source: Arc<Source>) -> Harvest {
+/// A site keeps the texts that it is in alive, so sites go at once unless a rewrite needs them.
+fn harvest_source(config: &Config, source: Arc<Source>, keeps_sites: bool) -> Harvest {
     let files = vec![source.name().to_owned()];
     let documents = yaml::documents(&Span::of_file(source));
-    let harvests = documents.par_iter().map(|span| document::harvest(config, span));
+    let harvests = documents.par_iter().map(|span| {
+        let mut harvest = document::harvest(config, span);
+        harvest.finds.iter_mut().filter(|_| !keeps_sites).for_each(|find| find.occurrence.site = None);
+        harvest
+    });
     Harvest { files, ..harvests.reduce(Harvest::default, Harvest::merged) }
 }
 
 pub(super) fn harvest_sources(config: &Config, sources: Vec<Arc<Source>>) -> Harvest {
-    let harvests = sources.into_par_iter().map(|source| harvest_source(config, source));
+    let harvests = sources.into_par_iter().map(|source| harvest_source(config, source, true));
     in_parallel(|| harvests.reduce(Harvest::default, Harvest::merged))
 }
 
@@ -108,13 +113,10 @@ pub(crate) fn read_all(config: &Config, request: &Request) -> Scan {
     let harvest = |(input, kind): &(Input, Kind)| match input.read().map(Arc::new) {
         Err(diagnostic) => (Harvest { diagnostics: vec![*diagnostic], ..Harvest::default() }, None),
         Ok(source) if *kind == Kind::List => (places::image_list(&Span::of_file(source)), None),
-        Ok(source) => {
-            let mut harvest = harvest_source(config, source.clone());
-            if !request.for_rewrite {
-                harvest.finds.iter_mut().for_each(|find| find.occurrence.site = None);
-            }
-            (harvest, request.for_rewrite.then_some(source))
-        }
+        Ok(source) => (
+            harvest_source(config, source.clone(), request.for_rewrite),
+            request.for_rewrite.then_some(source),
+        ),
     };
     let (harvests, sources): (Vec<Harvest>, Vec<_>) =
         in_parallel(|| inputs.list.par_iter().map(harvest).unzip());
