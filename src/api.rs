@@ -62,7 +62,10 @@ pub fn scan(config: &Config, paths: impl IntoIterator<Item = impl AsRef<Path>>) 
     let given: Vec<_> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
     read_all(
         config,
-        &Request { paths: if given.is_empty() { config.paths.clone() } else { given }, ..Request::default() },
+        &Request {
+            paths: if given.is_empty() { config.paths.clone().unwrap_or_default() } else { given },
+            ..Request::default()
+        },
     )
 }
 

@@ -19,7 +19,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// The map. A module imports only from the groups below its own.
+// The map. A module imports nothing from the groups above its own.
 
 mod api;
 mod cli;
@@ -50,9 +50,9 @@ mod registry_move;
 mod diagnostic;
 mod memo;
 mod platform;
+mod quote;
 mod reference;
 mod save;
-mod shell;
 mod version;
 
 pub use api::{CheckOptions, RunError, SyncOptions, check, scan, sync};

@@ -9,6 +9,7 @@ use std::{
 use crate::{
     config::Target,
     diagnostic::Code,
+    quote::quoted,
     reference::{Reference, is_host},
     scan::Scan,
 };
@@ -16,10 +17,6 @@ use crate::{
 /// The name that the embedded cache goes by.
 const FOLDER_CACHE: &str = "cache.example.com";
 pub(crate) const FOLDER: &str = "mirror-cache";
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
-}
 
 /// What follows the cache in the image's name, if it is named there.
 fn below<'i>(cache: &Target, image: &'i Reference) -> Option<&'i str> {

@@ -42,11 +42,12 @@ impl ExportArgs {
         let config = self.inputs.configure(global.required_config()?);
         let needs_scan =
             self.kind == Kind::Acr || config.mirrors.iter().any(|rule| rule.source == Source::Any);
-        let scan = if needs_scan || self.inputs.request(&config).is_ok() {
-            self.inputs.scan(&config)?
-        } else {
-            Scan::default()
-        };
+        let scan =
+            if needs_scan || !self.inputs.names_nothing() || config.paths.iter().flatten().next().is_some() {
+                self.inputs.scan(&config)?
+            } else {
+                Scan::default()
+            };
         let plan = Plan::new(&config, scan);
         let exported = export(self.kind, &config, &plan)?;
         let mut report = Report::of_plan(Command::Plan, plan, Vec::new());

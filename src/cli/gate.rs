@@ -147,14 +147,16 @@ impl Gate {
                     return Ok(Baseline::default());
                 }
             },
-            None => Config { images: Vec::new(), paths: Vec::new(), ..config.clone() },
+            None => Config { images: Vec::new(), paths: None, ..config.clone() },
         };
         // A checkout's root stands for the same paths in it that this run reads.
         let in_base =
             |ours: &PathBuf| Some(path.join(lexical(ours).strip_prefix(lexical(&config.folder)).ok()?));
         let paths = match () {
             () if lexical(&base.folder) != lexical(path) => vec![path.to_owned()],
-            () if self.inputs.paths.is_empty() && !base.paths.is_empty() => base.paths.clone(),
+            () if self.inputs.paths.is_empty() && base.paths.is_some() => {
+                base.paths.clone().unwrap_or_default()
+            }
             () if self.inputs.paths.iter().all(|ours| ours.as_os_str() == "-") => vec![path.to_owned()],
             () => self.inputs.paths.iter().filter_map(in_base).collect(),
         };
@@ -179,7 +181,7 @@ impl Gate {
             config_flag: global
                 .config
                 .iter()
-                .flat_map(|file| [" --config ".to_owned(), crate::shell::word(&file.to_string_lossy())])
+                .flat_map(|file| [" --config ".to_owned(), crate::quote::shell_word(&file.to_string_lossy())])
                 .collect(),
             input_flags: self.inputs.repeated(config),
             is_deep: options.deep,

@@ -64,24 +64,25 @@ impl Inputs {
         config
     }
 
-    fn names_nothing(&self) -> bool {
+    pub fn names_nothing(&self) -> bool {
         self.paths.is_empty() && self.images_from.is_empty()
     }
 
     /// Whether the scan is of what the config itself names, and so of everything.
     pub fn are_the_configs(&self, config: &Config) -> bool {
-        self.names_nothing() && !config.paths.is_empty()
+        self.names_nothing() && config.paths.is_some()
     }
 
     pub fn leaves_pipe_unread(&self, config: &Config) -> bool {
-        self.names_nothing() && !config.paths.is_empty() && stdin_is_fed()
+        self.are_the_configs(config) && stdin_is_fed()
     }
 
     pub fn request(&self, config: &Config) -> Result<Request, Fatal> {
+        let configured = config.paths.clone().unwrap_or_default();
         let paths = match () {
             () if !self.names_nothing() => self.paths.clone(),
-            () if !config.paths.is_empty() => config.paths.clone(),
-            () if stdin_is_fed() => vec![PathBuf::from("-")],
+            () if !configured.is_empty() => configured,
+            () if config.paths.is_none() && stdin_is_fed() => vec![PathBuf::from("-")],
             () if !config.images.is_empty() || !config.follows.is_empty() => Vec::new(),
             () => return Err(Fatal("there is nothing to scan; name a file or a folder, pipe manifests in, or set `paths` in mirrors.toml".to_owned())),
         };
@@ -108,7 +109,7 @@ impl Inputs {
         {
             return None;
         }
-        let word = |path: &PathBuf| crate::shell::word(&path.to_string_lossy());
+        let word = |path: &PathBuf| crate::quote::shell_word(&path.to_string_lossy());
         let words = (self.paths.iter().map(word))
             .chain(self.images_from.iter().map(|path| format!("--images-from {}", word(path))))
             .chain(

@@ -39,7 +39,8 @@ pub struct Config {
     pub(crate) file: Option<PathBuf>,
     /// What paths in it are relative to; empty for the working folder.
     pub(crate) folder: PathBuf,
-    pub(crate) paths: Vec<PathBuf>,
+    /// Unset differs from empty: only then is a pipe read without being named.
+    pub(crate) paths: Option<Vec<PathBuf>>,
     pub(crate) exclude: FileGlobs,
     pub(crate) images: Vec<(Reference, Location)>,
     pub(crate) ignore: ImageGlobs,
@@ -61,7 +62,7 @@ pub struct Config {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct File {
-    paths: Vec<PathBuf>,
+    paths: Option<Vec<PathBuf>>,
     exclude: FileGlobs,
     images: Vec<Spanned<Parsed<Reference>>>,
     ignore: ImageGlobs,
@@ -121,7 +122,7 @@ impl Config {
         Ok(Self {
             file: None,
             folder: folder.to_owned(),
-            paths: file.paths.iter().map(|path| folder.join(path)).collect(),
+            paths: file.paths.map(|paths| paths.iter().map(|path| folder.join(path)).collect()),
             exclude: file.exclude,
             images: each(text, file.images, |image, at| Ok((image.0, at)))?,
             ignore: file.ignore,

@@ -64,7 +64,7 @@ pub(super) fn files(plan: &Plan) -> Result<Files, ExportError> {
     }
     for (target, (source, registry)) in rules {
         let [registry, name, source, target] =
-            [&registry, &rule_name(target), source.as_str(), target.path()].map(crate::shell::word);
+            [&registry, &rule_name(target), source.as_str(), target.path()].map(crate::quote::shell_word);
         let _ = writeln!(
             script,
             "az acr cache create --registry {registry} --name {name} --source-repo {source} --target-repo {target}"

@@ -16,6 +16,7 @@ use mapping::Mappings;
 use crate::{
     config::{Config, Mirror},
     plan::{Plan, describe},
+    quote::quoted,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -49,11 +50,6 @@ pub(crate) struct Export {
     pub files: Files,
     /// The registries that `*` was expanded over, if a rule has it.
     pub expansion: Option<String>,
-}
-
-/// A string as TOML, YAML and JSON all read it.
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
 }
 
 pub(crate) fn export(kind: Kind, config: &Config, plan: &Plan) -> Result<Export, ExportError> {

@@ -183,7 +183,8 @@ impl Report {
     /// Fails the run for each path that held no document: a failed `helm template` must not pass the gate.
     pub(crate) fn require_documents(&mut self) {
         for read in self.read.iter().filter(|read| read.documents == 0 && !read.has_failure) {
-            let help = "if a command made it, see whether that failed; a list of images goes to `--images-from`; `--allow-empty` accepts this";
+            let help = "if a command made it, see whether that failed. A list of images goes to `--images-from`, \
+                        `paths = []` in the config leaves stdin unread, and `--allow-empty` accepts this";
             self.diagnostics.push(
                 Diagnostic::new(Code::EmptyInput, format!("{} holds no document", read.name)).help(help),
             );

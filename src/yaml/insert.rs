@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Edit, Held, Node, Span, Unwritable, scalar::needs_quotes, tree::Kind};
+use crate::quote::quoted;
 
 /// A key to add.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,10 +25,6 @@ pub(crate) struct Opening {
 struct Addition<'a> {
     value: Option<&'a str>,
     keys: BTreeMap<&'a Key, Addition<'a>>,
-}
-
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
 }
 
 impl Addition<'_> {

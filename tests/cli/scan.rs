@@ -108,8 +108,13 @@ fn paths_come_from_the_line_then_the_config_then_the_pipe() {
         .stdout_is("a.io/a:1\na.io/extra:1\n")
         .stderr_has("left unread");
     below("scan --images-from list.txt").run().success().stdout_is("a.io/extra:1\nb.io/b:1\n");
-    project.write("other.toml", "images = ['a.io/other:1']");
-    project.command("scan").env("MIRRORPLAN_CONFIG", "other.toml").run().stdout_is("a.io/other:1\n");
+    project.write("other.toml", "paths = []\nimages = ['a.io/other:1']");
+    project
+        .command("scan")
+        .env("MIRRORPLAN_CONFIG", "other.toml")
+        .stdin("image: a.io/unread:1")
+        .run()
+        .stdout_is("a.io/other:1\n");
 }
 
 #[test]
