@@ -207,11 +207,6 @@ impl CopyArgs {
             );
         }
         terminal.write(&lines)?;
-        let ending = |verdict: &Verdict| match verdict.status {
-            Status::Error => Ending::Failure,
-            status if status.is_ok() => Ending::Pass,
-            _ => Ending::Finding,
-        };
-        Ok(verdicts.iter().map(ending).max().unwrap_or(Ending::Pass))
+        Ok(verdicts.iter().map(|verdict| Ending::of_status(verdict.status)).max().unwrap_or(Ending::Pass))
     }
 }

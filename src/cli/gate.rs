@@ -85,14 +85,13 @@ impl Gate {
             let (report, options) = work(&config)?;
             Ok(self.finish(global, &config, report, &options))
         });
-        let (mut report, ending) = match finished {
-            Ok(report) => (report, None),
+        let (ending, report) = match finished {
+            Ok(mut report) => (self.output.emit(global, &mut report), report),
             Err(Fatal(message)) => {
                 global.terminal.fatal(&message);
-                (Report::new(Command::Check, Vec::new(), Vec::new(), Vec::new()), Some(Ending::Failure))
+                (Ending::Failure, Report::new(Command::Check, Vec::new(), Vec::new(), Vec::new()))
             }
         };
-        let ending = ending.unwrap_or_else(|| self.output.emit(global, &mut report));
         if let Some(path) = &self.metrics_file {
             let previous =
                 Some(path).filter(|path| path.is_file()).and_then(|path| fs::read_to_string(path).ok());

@@ -9,7 +9,7 @@ use crate::{
     lock::{Change, Lock, Pattern, Refresh},
     plan::{Plan, Task},
     reference::Reference,
-    report::{Command, Ending, Report},
+    report::{Command, Ending, Report, count},
 };
 
 /// Record each tag's digest in mirrors.lock, which check and sync then hold the cache to
@@ -75,8 +75,7 @@ impl LockArgs {
         global.terminal.write(&listing(&changes))?;
         global.terminal.diagnostics(&report.diagnostics, false);
         let state = if lock == before { "unchanged" } else { "updated" };
-        let noun = if lock.len() == 1 { "image" } else { "images" };
-        global.terminal.say(&format!("{} holds {} {noun}; {state}.", path.display(), lock.len()));
+        global.terminal.say(&format!("{} holds {}; {state}.", path.display(), count(lock.len(), "image")));
         Ok(report.ending())
     }
 

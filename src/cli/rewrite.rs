@@ -2,7 +2,7 @@
 
 use super::{Fatal, Global, inputs::Inputs, network::Network};
 use crate::{
-    diagnostic::{Code, Diagnostic, Location, Severity},
+    diagnostic::{Code, Diagnostic, Location},
     lock::Lock,
     report::{Ending, count},
     rewrite::{self, File, Rewritten},
@@ -128,8 +128,10 @@ impl RewriteArgs {
             count(changes, "reference"),
             count(changed.len(), "file")
         ));
-        let least = if self.strict { Severity::Warning } else { Severity::Error };
         let by_check = if self.check && !changed.is_empty() { Ending::Finding } else { Ending::Pass };
-        Ok(diagnostics.iter().map(|diagnostic| Ending::of(diagnostic, least)).fold(by_check, Ending::max))
+        Ok(diagnostics
+            .iter()
+            .map(|diagnostic| Ending::of_diagnostic(diagnostic, self.strict))
+            .fold(by_check, Ending::max))
     }
 }

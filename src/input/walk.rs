@@ -3,13 +3,16 @@
 use std::{
     collections::HashSet,
     path::{Component, Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use ignore::{DirEntry, WalkBuilder, gitignore::Gitignore};
 
 use super::{Input, unreadable};
-use crate::diagnostic::{Code, Diagnostic, Location};
+use crate::{
+    diagnostic::{Code, Diagnostic, Location},
+    memo::locked,
+};
 
 /// These hold YAML whose images a CI runner or a laptop pulls, not a cluster.
 const NOT_MANIFESTS: [&str; 10] = [
@@ -125,7 +128,7 @@ pub(crate) fn list(
     let (filter_seen, filter_is_unwanted) = (seen.clone(), is_unwanted.clone());
     let is_wanted = move |entry: &DirEntry| {
         let path = entry.path();
-        let mut seen = filter_seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = locked(&filter_seen);
         seen.paths.insert(path.to_owned());
         let is_templates = is_chart_templates(path);
         // `chart/**` excludes what is in a folder, not the folder.
@@ -162,7 +165,7 @@ pub(crate) fn list(
             _ => {}
         }
     }
-    let mut seen = seen.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut seen = locked(&seen);
     listing.diagnostics.append(&mut seen.charts);
     let children = folders.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|child| child.path());
     let unseen =

@@ -88,12 +88,21 @@ pub struct Report {
 }
 
 impl Ending {
-    /// `least` is the least severity that fails the run.
-    pub fn of(diagnostic: &Diagnostic, least: Severity) -> Self {
-        match () {
-            () if diagnostic.code.is_failure() => Self::Failure,
-            () if diagnostic.severity >= least => Self::Finding,
-            () => Self::Pass,
+    /// Warnings fail a strict run.
+    pub fn of_diagnostic(diagnostic: &Diagnostic, is_strict: bool) -> Self {
+        match diagnostic.severity {
+            _ if diagnostic.code.is_failure() => Self::Failure,
+            Severity::Error => Self::Finding,
+            Severity::Warning if is_strict => Self::Finding,
+            _ => Self::Pass,
+        }
+    }
+
+    pub fn of_status(status: Status) -> Self {
+        match status {
+            Status::Error => Self::Failure,
+            status if status.is_ok() => Self::Pass,
+            _ => Self::Finding,
         }
     }
 }
@@ -212,7 +221,7 @@ impl Report {
     }
 
     fn ending_of(&self, diagnostic: &Diagnostic) -> Ending {
-        Ending::of(diagnostic, if self.is_strict { Severity::Warning } else { Severity::Error })
+        Ending::of_diagnostic(diagnostic, self.is_strict)
     }
 
     pub(crate) fn ending(&self) -> Ending {

@@ -52,12 +52,9 @@ impl Outcome {
     }
 
     pub(super) fn ending(&self) -> Ending {
-        match self.status() {
-            Some(Status::Error) => Ending::Failure,
-            Some(status) if !status.is_ok() && !self.is_deferred && self.is_in_baseline != Some(true) => {
-                Ending::Finding
-            }
-            _ => Ending::Pass,
+        match self.status().map_or(Ending::Pass, Ending::of_status) {
+            Ending::Finding if self.is_deferred || self.is_in_baseline == Some(true) => Ending::Pass,
+            ending => ending,
         }
     }
 }

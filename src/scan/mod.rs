@@ -1,4 +1,4 @@
-//! From manifests to the images that they make a cluster pull. Uses no network and no mirror rule.
+//! From manifests to the images that they make a cluster pull. Uses no network, and maps nothing.
 //!
 //! Each document is read and walked on its own, in parallel, into a [`Harvest`]. What needs several
 //! documents comes after: parameters, Kustomize overrides, and the images that no manifest names.

@@ -265,7 +265,7 @@ impl<'c> Walker<'c> {
         }
     }
 
-    /// Records `text`, which stands at `at` and in `others`.
+    /// Records `text`, whose parts stand at `at`. The first gives its location.
     pub fn found(
         &mut self,
         text: String,

@@ -4,10 +4,11 @@
 use std::{
     collections::{HashMap, HashSet},
     ops::Range,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use super::{Span, scalar::Style, span::Derivation};
+use crate::memo::locked;
 
 /// Up to this many keys, comparing each with each is quicker than hashing.
 const FEW_KEYS: usize = 24;
@@ -153,7 +154,7 @@ impl<'t> Node<'t> {
     pub fn span(self) -> Span {
         let raw = self.tree.document.slice(wide(&self.slot().raw));
         let (Kind::Scalar { style, .. }, Some(text)) = (self.slot().kind, self.text()) else { return raw };
-        let mut spans = self.tree.spans.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spans = locked(&self.tree.spans);
         let derive = || raw.derive(text.to_owned(), Derivation::Scalar { style, gaps: OnceLock::new() });
         spans.entry(self.index).or_insert_with(derive).clone()
     }
@@ -219,7 +220,7 @@ impl<'t> Node<'t> {
     }
 
     fn get_by_index(self, key: &str) -> Option<Self> {
-        let mut indexes = self.tree.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut indexes = locked(&self.tree.indexes);
         let build =
             || self.all_entries().iter().map(|entry| (entry.key.to_owned(), entry.value.index)).collect();
         indexes.entry(self.index).or_insert_with(build).get(key).map(|&index| Self { index, ..self })
