@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use url::Url;
+
 use super::ExportError;
 use crate::{
     config::{Config, Endpoint, Mirror, Source},
     plan::{Naming, Plan, Task},
     reference::{Prefix, Repository},
+    store,
 };
 
 /// A prefix where it is really reached.
@@ -51,9 +54,8 @@ impl Address {
                 path: format!("{}{path}", url.path().trim_end_matches('/')),
             },
             None => {
-                let is_loopback = name.starts_with("127.")
-                    || name.starts_with("[::1]")
-                    || name.split(':').next() == Some("localhost");
+                let is_loopback =
+                    Url::parse(&format!("https://{name}")).is_ok_and(|url| store::is_loopback(&url));
                 let is_plain_http = is_loopback && settings.ca_file.is_none() && !skips_verification;
                 Self { is_plain_http, skips_verification, host: name.to_owned(), path: path.to_owned() }
             }
@@ -63,7 +65,7 @@ impl Address {
     /// The address as containerd takes it: with a path, the API's root.
     pub fn url(&self) -> String {
         let scheme = if self.is_plain_http { "http" } else { "https" };
-        let host = if self.host == "docker.io" { "registry-1.docker.io" } else { &self.host };
+        let host = if self.host == "docker.io" { store::HUB } else { &self.host };
         format!("{scheme}://{host}{}{}", if self.path.is_empty() { "" } else { "/v2" }, self.path)
     }
 }

@@ -19,6 +19,7 @@ pub(crate) use registry::Limits;
 pub(crate) use repo::{Address, Repo};
 pub(crate) use stores::Stores;
 
+pub(crate) use self::registry::{HUB, is_loopback};
 use crate::{
     oci::{Descriptor, Manifest},
     reference::{Digest, Selector, Tag},

@@ -84,3 +84,18 @@ fn acr_gets_a_rule_with_a_valid_and_distinct_name_for_each_repository() {
             && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-'))
     );
 }
+
+#[test]
+fn only_a_loopback_cache_is_taken_to_speak_plain_http() {
+    for (cache, scheme) in [
+        ("127.0.0.1:5000", "http"),
+        ("[::1]:5000", "http"),
+        ("localhost", "http"),
+        ("127.cache.test", "https"),
+    ] {
+        with_rules(&[("a.io", cache)])
+            .run("export k3s")
+            .success()
+            .stdout_has(&format!("\"{scheme}://{cache}\""));
+    }
+}

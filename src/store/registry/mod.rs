@@ -29,6 +29,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 use async_trait::async_trait;
 
 pub(crate) use self::network::Limits;
+pub(crate) use self::origin::{HUB, is_loopback};
 use self::session::Session;
 pub(super) use self::{network::Network, origin::Origin};
 use super::{ByteStream, Content, Head, Placed, Result, Store, fallback};

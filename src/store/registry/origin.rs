@@ -12,7 +12,7 @@ use url::{Host, Position, Url};
 
 use crate::store::{Error, Kind, Result};
 
-pub(super) const HUB: &str = "registry-1.docker.io";
+pub(crate) const HUB: &str = "registry-1.docker.io";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::store) struct Origin {
@@ -70,7 +70,7 @@ pub(super) fn authority(url: &Url) -> &str {
     &url[Position::BeforeHost..Position::AfterPort]
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
